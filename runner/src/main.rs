@@ -1,0 +1,3 @@
+//! The `runner` executable.
+
+fn main() {}

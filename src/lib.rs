@@ -1,0 +1,11 @@
+//! Everything in mpispec that needs no MPI library.
+//!
+//! The product's stable interfaces are the spec language, the `runner` command and its file
+//! formats. These modules exist for the `mpispec-runner` crate of the same version; they are
+//! hidden because they are not an API.
+#![forbid(unsafe_code)]
+
+#[doc(hidden)]
+pub mod diagnostic;
+#[doc(hidden)]
+pub mod report;
