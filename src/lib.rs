@@ -8,4 +8,10 @@
 #[doc(hidden)]
 pub mod diagnostic;
 #[doc(hidden)]
+pub mod formula;
+#[doc(hidden)]
+pub mod model;
+#[doc(hidden)]
+pub mod problem;
+#[doc(hidden)]
 pub mod report;
