@@ -15,3 +15,5 @@ pub mod model;
 pub mod problem;
 #[doc(hidden)]
 pub mod report;
+#[doc(hidden)]
+pub mod trace;
