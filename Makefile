@@ -4,11 +4,12 @@
 #   make test      lint, then every test on each MPI library that can be had
 #   make lint      rustfmt, clippy and shellcheck
 #   make test-lab  the tests that need components built from source
+#   make faults    the share of injected faults that the conformance suite catches
 #
 # To use your own MPI library: make run MPICC=/path/to/mpicc
 
-.PHONY: run test lint test-lab
+.PHONY: run test lint test-lab faults
 .NOTPARALLEL:
 
-run test lint test-lab:
+run test lint test-lab faults:
 	@scripts/$@
