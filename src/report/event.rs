@@ -72,6 +72,22 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// From the mildest to the gravest.
+    pub const ALL: [Self; 8] = [
+        Self::Pass,
+        Self::Warn,
+        Self::Skip,
+        Self::Known,
+        Self::Fixed,
+        Self::Fail,
+        Self::Crash,
+        Self::Hang,
+    ];
+
+    pub fn name(self) -> &'static str {
+        ["pass", "warn", "skip", "known", "fixed", "fail", "crash", "hang"][self as usize]
+    }
+
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Fail | Self::Crash | Self::Hang)
     }
