@@ -175,6 +175,9 @@ impl ReportFile {
             let stream = File::options().append(true).create(true).open(&path)?;
             return Ok(Self { path, stream: Some(stream) });
         }
+        if path.exists() {
+            File::options().append(true).open(&path)?;
+        }
         // The error's own text would name the draft.
         draft_beside(&path)
             .map_err(|error| io::Error::from(error.kind()))

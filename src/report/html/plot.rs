@@ -59,7 +59,10 @@ fn plot(counter: &str, swept: &str, mut series: Vec<(String, Vec<(f64, f64)>)>) 
         let text = format!("{swept} = {}: {}", short(x), short(y));
         json!({ "x": across.pixel(x), "y": up.pixel(y), "text": text })
     };
-    let line = |(name, points): &(String, Vec<_>)| json!({ "name": name, "points": points.iter().map(point).collect::<Value>() });
+    let line = |(name, points): &(String, Vec<_>)| {
+        let points: Value = points.iter().map(point).collect();
+        json!({ "name": name, "points": points })
+    };
     json!({
         "counter": counter,
         "swept": swept,

@@ -142,8 +142,10 @@ pub fn shown(path: &Path) -> String {
 
 fn write(path: &Path, source: &str, body: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    // A JSON string is a YAML string too.
-    let source = serde_json::to_string(&printable(source))?;
+    // Bare where `cargo insta accept` leaves it bare. A JSON string is a YAML string too.
+    let is_bare = source.starts_with(|c: char| c.is_ascii_alphabetic())
+        && source.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    let source = if is_bare { source.into() } else { serde_json::to_string(&printable(source))? };
     write_atomically(path, |out| write!(out, "---\nsource: {source}\n---\n{body}"))
 }
 

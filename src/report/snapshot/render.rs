@@ -100,10 +100,12 @@ fn table(rows: &[Vec<f64>]) -> Vec<String> {
     }
     let cells: Vec<Vec<_>> =
         grid.cells.iter().map(|row| row.iter().copied().map(number).collect()).collect();
+    if cells.iter().flatten().all(|cell| *cell == cells[0][0]) {
+        let each = if width == 1 { String::new() } else { format!(", for all {width} indices") };
+        let each = if width > 1 && width == rows.len() { ", for every peer" } else { &each };
+        return vec![format!("{} on every rank{each}", cells[0][0])];
+    }
     if width == 1 {
-        if cells.iter().all(|row| *row == cells[0]) {
-            return vec![format!("{} on every rank", cells[0][0])];
-        }
         let each = grid.rows.iter().zip(&cells).map(|(at, row)| format!("{} on {at}", row[0]));
         return vec![each.collect::<Vec<_>>().join(", ")];
     }

@@ -213,6 +213,7 @@ fn large_tables_fold() {
         drawn(table(100, |rank, peer| usize::from(rank == 0 && peer != 0))),
         "\n    rank\\peer  0  1-99\n            0  0     1\n         1-99  0     0"
     );
+    assert_eq!(drawn(table(4, |_, _| 7)), " 7 on every rank, for every peer");
     let scalar = (0..100).map(|rank| vec![f64::from(rank.min(1))]).collect();
     assert_eq!(drawn(scalar), " 0 on 0, 1 on 1-99");
     assert_has(&drawn(table(64, |rank, peer| rank * peer)), "64 by 64 values from 0 to 3969");
