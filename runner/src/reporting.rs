@@ -178,10 +178,7 @@ impl ReportFile {
         if path.exists() {
             File::options().append(true).open(&path)?;
         }
-        // The error's own text would name the draft.
-        draft_beside(&path)
-            .map_err(|error| io::Error::from(error.kind()))
-            .context("its folder must exist and be writable")?;
+        draft_beside(&path).context("its folder must exist and be writable")?;
         Ok(Self { path, stream: None })
     }
 

@@ -12,7 +12,10 @@ pub fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     // The umask decides, as it does for any other new file.
     let permissions = Permissions::from_mode(0o666);
-    tempfile::Builder::new().prefix(".mpispec-").permissions(permissions).tempfile_in(folder)
+    let draft =
+        tempfile::Builder::new().prefix(".mpispec-").permissions(permissions).tempfile_in(folder);
+    // The error's own text would name the draft, which means nothing to the user.
+    draft.map_err(|error| error.kind().into())
 }
 
 pub fn write_atomically(

@@ -22,6 +22,8 @@ impl Pending {
                 return Self::find(&proposal);
             }
         }
+        // The walk would report this cause twice.
+        path.metadata()?;
         let is_searched = |entry: &DirEntry| {
             let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
             let is_build_folder = || entry.path().join("CACHEDIR.TAG").exists();
