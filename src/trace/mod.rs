@@ -4,6 +4,7 @@
 //! that differ are read again, to show where.
 
 mod divergence;
+mod expect;
 mod format;
 mod lines;
 mod render;
@@ -18,6 +19,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
+pub use self::expect::Expectations;
 pub use self::format::{Direction, Format, Record};
 use self::render::{SHOWN_FAILURES, plural};
 use self::run::Run;
@@ -32,18 +34,26 @@ pub struct Report {
 }
 
 /// An error means that the logs could not be judged.
-pub fn check(logs: &[PathBuf], format: &Format) -> Result<Report, Diagnostic> {
+pub fn check(
+    logs: &[PathBuf],
+    format: &Format,
+    expectations: Option<&Expectations>,
+) -> Result<Report, Diagnostic> {
     let files = Source::find(logs)?.into_iter().map(|source| Summary::read(source, format));
     let mut files = files.collect::<Result<Vec<_>, _>>()?;
+    let jobs = files.iter().filter_map(|file| Some(file.source.job_and_rank()?.0.to_owned()));
+    let places: BTreeSet<_> = jobs.chain(logs.iter().cloned()).collect();
     files.retain(|file| file.records > 0);
 
-    let fruitful: BTreeSet<_> = files.iter().map(|file| file.source.argument).collect();
-    let empty = logs.iter().enumerate().filter(|(argument, _)| !fruitful.contains(argument));
-    let empty: Vec<_> = empty.map(|(_, path)| path.display().to_string()).collect();
+    let is_empty = |place: &&PathBuf| !files.iter().any(|file| file.source.path.starts_with(place));
+    let empty: Vec<_> = places.iter().filter(is_empty).map(|p| p.display().to_string()).collect();
     let no_records = format!("no {} records in {}", format.name, empty.join(", "));
     if files.is_empty() {
         let error = Diagnostic::new(no_records).note("logs must be uncompressed ASCII or UTF-8");
         return Err(Diagnostic { hint: format.hint.clone(), ..error });
+    }
+    if files.iter().flat_map(|file| file.communicators.values()).all(|all| all.links.is_empty()) {
+        return Err(Diagnostic::new("nothing to check: the only records are posted receives"));
     }
 
     let mut blocks = Vec::new();
@@ -61,11 +71,21 @@ pub fn check(logs: &[PathBuf], format: &Format) -> Result<Report, Diagnostic> {
             blocks.push(format!("... and {} more", found - SHOWN_FAILURES));
         }
         failures += found as u64;
+        if let Some(expectations) = expectations {
+            let broken = expectations.failures(&run)?;
+            failures += broken.len() as u64;
+            blocks.extend(broken);
+        }
         let sent = run.sent(|kind| !format.kinds[kind].control);
         messages += sent.values().map(|(messages, _)| messages).sum::<u64>();
     }
+    let met = expectations.map(|all| format!(", {} met", plural(all.count(), "expectation")));
     blocks.push(match failures {
-        0 => format!("pass: {} received as sent", plural(messages, "message")),
+        0 => format!(
+            "pass: {} received as sent{}",
+            plural(messages, "message"),
+            met.unwrap_or_default()
+        ),
         _ => format!("fail: {}", plural(failures, "difference")),
     });
     Ok(Report { text: blocks.join("\n\n") + "\n", passed: failures == 0 })

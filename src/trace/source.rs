@@ -16,8 +16,6 @@ use crate::diagnostic::{Diagnostic, Excerpt};
 #[derive(Debug)]
 pub struct Source {
     pub path: PathBuf,
-    /// Which argument led here.
-    pub argument: usize,
     /// The contents of a pipe, since showing a difference takes a second reading.
     copy: Option<NamedTempFile>,
 }
@@ -31,19 +29,19 @@ impl Source {
     pub fn find(arguments: &[PathBuf]) -> Result<Vec<Self>, Diagnostic> {
         let mut sources = Vec::new();
         let mut seen = HashSet::new();
-        for (argument, root) in arguments.iter().enumerate() {
+        for root in arguments {
             let failed = |error: io::Error| unreadable(root.display(), error);
             let kind = fs::metadata(root).map_err(failed)?;
             if !kind.is_dir() && !kind.is_file() {
                 let mut copy = NamedTempFile::new().map_err(failed)?;
                 io::copy(&mut File::open(root).map_err(failed)?, &mut copy).map_err(failed)?;
-                sources.push(Self { path: root.clone(), argument, copy: Some(copy) });
+                sources.push(Self { path: root.clone(), copy: Some(copy) });
                 continue;
             }
             for entry in WalkDir::new(root).follow_links(true).sort_by_file_name() {
                 let path = entry.map_err(|error| failed(error.into()))?.into_path();
                 if path.is_file() && seen.insert(path.canonicalize().map_err(failed)?) {
-                    sources.push(Self { path, argument, copy: None });
+                    sources.push(Self { path, copy: None });
                 }
             }
         }
@@ -105,11 +103,18 @@ impl Records<'_> {
 
 fn damaged(path: &Path, format: &Format, line: &Line, why: &str) -> Diagnostic {
     const SHOWN: usize = 400;
+    let hint = if line.text.trim_ascii_end().contains(&b'\r') {
+        "lines must end with LF or CRLF, not with CR alone"
+    } else if !line.text.ends_with(b"\n") {
+        "the log ends inside this line: was it cut short?"
+    } else {
+        "if ranks wrote over each other, give mpirun --tag-output or --output-filename"
+    };
     let text = String::from_utf8_lossy(line.text[..line.text.len().min(SHOWN)].trim_ascii_end());
     let text = text.replace(char::is_control, " ");
     let (path, marked) = (path.display().to_string(), 0..text.len());
     Diagnostic::new(format!("a damaged {} record: {why}", format.name))
         .at(Excerpt { path, line: line.number as usize, text, marked }, "")
         .note(format!("a record reads `{}`", format.line))
-        .hint("if ranks wrote over each other, give mpirun --tag-output or --output-filename")
+        .hint(hint)
 }

@@ -106,7 +106,7 @@ impl Template {
         }
         let mut values = Values::default();
         cut(&self.parts, body, &mut values)
-            .map_err(|field| format!("it stops making sense at `{{{}}}`", field.name()))?;
+            .map_err(|field| format!("it does not fit the format at `{{{}}}`", field.name()))?;
         Ok(values)
     }
 }

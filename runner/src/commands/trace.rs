@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use mpispec::diagnostic::Diagnostic;
-use mpispec::trace::{self, Format};
+use mpispec::trace::{self, Expectations, Format};
 
 /// Check that every message in a job's communication logs was received as it was sent
 #[derive(clap::Args)]
@@ -19,11 +19,17 @@ pub struct Args {
     /// A TOML description of the records and their rules [default: StarPU-MPI's]
     #[arg(long, value_name = "FILE")]
     format: Option<PathBuf>,
+
+    /// A TOML file of bounds on the numbers of messages, bytes and ranks
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let format = load(args.format.as_deref(), Format::parse)?.unwrap_or_else(Format::starpu);
-    let report = trace::check(&args.logs, &format)?;
+    let bounds =
+        load(args.expect.as_deref(), |path, text| Expectations::parse(path, text, &format))?;
+    let report = trace::check(&args.logs, &format, bounds.as_ref())?;
     match io::stdout().write_all(report.text.as_bytes()) {
         // A reader that leaves early, such as `head`, does not change the verdict.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
