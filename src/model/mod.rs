@@ -10,6 +10,7 @@ mod operation;
 pub mod order;
 pub mod random;
 mod scalar;
+pub mod window;
 
 pub use basic::{BASICS, Basic, Class, Element};
 pub use comm::{Comm, CommHandle, Shape};
