@@ -6,14 +6,26 @@
 #![forbid(unsafe_code)]
 
 #[doc(hidden)]
+pub mod calls;
+#[doc(hidden)]
 pub mod diagnostic;
 #[doc(hidden)]
 pub mod formula;
 #[doc(hidden)]
+pub mod judge;
+#[doc(hidden)]
+pub mod limits;
+#[doc(hidden)]
 pub mod model;
+#[doc(hidden)]
+pub mod plan;
 #[doc(hidden)]
 pub mod problem;
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
+pub mod spec;
+#[doc(hidden)]
 pub mod trace;
+#[doc(hidden)]
+pub mod world;

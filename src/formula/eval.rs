@@ -60,7 +60,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn spend(&mut self, on: &Value) -> Result<()> {
-        if matches!(on, Value::List(_) | Value::Range(..)) {
+        if matches!(on, Value::List(_) | Value::Range(..) | Value::Buffer(_)) {
             self.work = self.work.saturating_add(on.length()?);
         }
         if self.work > MAX_ITEMS {

@@ -67,6 +67,11 @@ impl Scope {
         self.visible.truncate(mark);
     }
 
+    /// The names bound since `mark`.
+    pub fn since(&self, mark: usize) -> &[(String, Slot)] {
+        &self.visible[mark..]
+    }
+
     /// A place for each slot so far, with only `size` and perhaps `rank` set.
     pub fn values(&self, rank: Option<usize>, size: usize) -> Vec<Value> {
         let mut values = vec![Value::Unset; self.slots];

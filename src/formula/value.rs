@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{MAX_ITEMS, MAX_NESTING};
 use crate::model::{
-    Basic, Comm, Constant, Datatype, Element, Number, Operation, Predefined, Shape,
+    Basic, Comm, Constant, Datatype, Element, NamedBuffer, Number, Operation, Predefined, Shape,
 };
 use crate::problem::{Problem, Result, refuse};
 
@@ -26,6 +26,7 @@ pub enum Value {
     Shape(Shape),
     Comm(Rc<Comm>),
     Object(Object),
+    Buffer(Rc<NamedBuffer>),
 }
 
 #[derive(Debug)]
@@ -133,7 +134,7 @@ impl Value {
             Self::Type(_) => "the datatype",
             Self::Operation(_) => "the operation",
             Self::Shape(_) => "the communicator",
-            Self::Comm(_) | Self::Object(_) => {
+            Self::Comm(_) | Self::Object(_) | Self::Buffer(_) => {
                 return Problem::new(format!("expected {wanted}, but this is {self}"));
             }
         };
@@ -221,6 +222,7 @@ impl Value {
     pub fn length(&self) -> Result<usize> {
         match self {
             Self::List(list) => Ok(list.items.len()),
+            Self::Buffer(buffer) => buffer.readable_length(),
             Self::Range(start, end) => {
                 Ok(if start < end { end.abs_diff(*start) as usize } else { 0 })
             }
@@ -233,6 +235,7 @@ impl Value {
     pub fn item(&self, index: usize) -> Self {
         match self {
             Self::List(list) => list.items[index].clone(),
+            Self::Buffer(buffer) => Self::from_element(buffer.basic, buffer.element(index)),
             Self::Range(start, _) => Self::Int(i128::from(*start) + index as i128),
             _ => Self::Unset,
         }
@@ -250,7 +253,7 @@ impl Value {
     /// Like `each`, but a single value stands for a list of one.
     pub fn one_or_each<T>(&self, mut convert: impl FnMut(&Self) -> Result<T>) -> Result<Vec<T>> {
         match self {
-            Self::List(_) | Self::Range(..) => self.each(convert),
+            Self::List(_) | Self::Range(..) | Self::Buffer(_) => self.each(convert),
             single => Ok(vec![convert(single)?]),
         }
     }
@@ -298,6 +301,7 @@ impl PartialEq for Value {
             (Self::Shape(a), Self::Shape(b)) => a == b,
             (Self::Comm(a), Self::Comm(b)) => a.handle == b.handle,
             (Self::Object(a), Self::Object(b)) => a == b,
+            (Self::Buffer(a), Self::Buffer(b)) => Rc::ptr_eq(a, b),
             _ => false,
         }
     }
@@ -321,6 +325,7 @@ impl fmt::Display for Value {
             Self::Operation(operation) => f.write_str(&operation.name()),
             Self::Shape(shape) => f.write_str(shape.name()),
             Self::Comm(_) => f.write_str("a communicator"),
+            Self::Buffer(_) => f.write_str("a buffer"),
             Self::Object(object) => f.write_str(object.kind.noun()),
         }
     }

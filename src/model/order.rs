@@ -20,6 +20,41 @@ pub struct Moment {
     pub ticks: usize,
 }
 
+/// One rank's ticks. Only phases that reason about order keep them.
+#[derive(Debug, Default)]
+pub struct Timeline {
+    pub kept: bool,
+    pub ticks: Vec<Tick>,
+}
+
+impl Timeline {
+    #[inline]
+    pub fn push(&mut self, tick: Tick) {
+        if self.kept {
+            self.ticks.push(tick);
+        }
+    }
+
+    /// A place for a tick whose key depends on what a receive will match.
+    #[inline]
+    pub fn reserve(&mut self) -> usize {
+        let place = self.ticks.len();
+        self.push(Tick::Await(0));
+        place
+    }
+
+    #[inline]
+    pub fn fill(&mut self, place: usize, tick: Tick) {
+        if let Some(reserved) = self.ticks.get_mut(place) {
+            *reserved = tick;
+        }
+    }
+
+    pub fn now(&self, rank: usize) -> Moment {
+        Moment { rank, ticks: self.ticks.len() }
+    }
+}
+
 /// For each rank, how many of its ticks are known to have happened.
 type Clock = Rc<Vec<u32>>;
 

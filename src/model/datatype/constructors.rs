@@ -43,10 +43,21 @@ pub struct Distribution {
 }
 
 impl Constructor {
-    pub fn function(&self) -> String {
+    /// The C function, in lower case and without its prefix.
+    pub fn function(&self) -> &'static str {
         match self.name {
-            "contiguous" | "vector" | "indexed" | "dup" => format!("MPI_Type_{}", self.name),
-            name => format!("MPI_Type_create_{name}"),
+            "dup" => "type_dup",
+            "contiguous" => "type_contiguous",
+            "vector" => "type_vector",
+            "indexed" => "type_indexed",
+            "hvector" => "type_create_hvector",
+            "hindexed" => "type_create_hindexed",
+            "indexed_block" => "type_create_indexed_block",
+            "hindexed_block" => "type_create_hindexed_block",
+            "struct" => "type_create_struct",
+            "subarray" => "type_create_subarray",
+            "darray" => "type_create_darray",
+            _ => "type_create_resized",
         }
     }
 

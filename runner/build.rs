@@ -1,0 +1,42 @@
+//! Binds the runner to the MPI library that `MPICC` names.
+
+use std::process::{Command, exit};
+
+fn main() {
+    // A bare `mpicc` can become another library's through PATH, as after `module load`.
+    let wrapper = std::env::var("MPICC").ok().filter(|name| !name.is_empty());
+    let wrapper = wrapper.unwrap_or_else(|| "mpicc".to_owned());
+    println!("cargo::rerun-if-env-changed=MPICC");
+    match wrapper.contains('/') {
+        true => println!("cargo::rerun-if-changed={wrapper}"),
+        false => println!("cargo::rerun-if-env-changed=PATH"),
+    }
+    println!("cargo::rerun-if-changed=src/mpi/shim.c");
+    println!("cargo::rerun-if-changed=src/mpi/idle.c");
+
+    let shown = Command::new(&wrapper).arg("-show").output();
+    let Some(shown) = shown.ok().filter(|shown| shown.status.success()) else {
+        eprintln!("`{wrapper} -show` failed. Set MPICC to your MPI library's C compiler wrapper.");
+        exit(1);
+    };
+    let flags = String::from_utf8_lossy(&shown.stdout).replace('"', "");
+    let flags: Vec<&str> = flags.split_whitespace().skip(1).collect();
+
+    let mut shim = cc::Build::new();
+    for flag in flags.iter().filter(|flag| flag.starts_with("-I") || flag.starts_with("-D")) {
+        shim.flag(flag);
+    }
+    shim.files(["src/mpi/shim.c", "src/mpi/idle.c"]).warnings_into_errors(true).compile("shim");
+
+    for flag in flags {
+        if let Some(folder) = flag.strip_prefix("-L") {
+            println!("cargo::rustc-link-search=native={folder}");
+            // Without this, the loader would take the system's library of the same name.
+            println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+        } else if let Some(library) = flag.strip_prefix("-l") {
+            println!("cargo::rustc-link-lib={library}");
+        } else if flag.starts_with("-Wl,") {
+            println!("cargo::rustc-link-arg={flag}");
+        }
+    }
+}

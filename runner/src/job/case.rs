@@ -1,0 +1,82 @@
+//! Runs one case on all ranks, and brings its result to rank 0.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use anyhow::Result;
+use mpispec::judge::{RankOutcome, case_result};
+use mpispec::plan::{Case, Function};
+use mpispec::report::event::CaseResult;
+use mpispec::world::Script;
+
+use super::Job;
+use crate::execute::Executor;
+
+/// What the job can do after a case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum After {
+    GoOn,
+    /// A rank stopped halfway, so the library's state is unknown.
+    Tainted,
+    Finalized,
+}
+
+pub fn lacks(function: Function) -> String {
+    format!("this library has no {function}")
+}
+
+impl Job {
+    /// On rank 0 the result is the whole case's; elsewhere it is the rank's own.
+    pub fn run_case(&mut self, case: &Rc<Case>) -> Result<(CaseResult, After)> {
+        let (began, rank) = (Instant::now(), self.coordinator.rank());
+        if case.skip.is_some() {
+            return Ok((case_result(case, &[]), After::GoOn));
+        }
+        if let Some(reason) = self.missing_function(case)? {
+            return Ok((
+                case_result(case, &[(0, RankOutcome { skip: Some(reason), ..Default::default() })]),
+                After::GoOn,
+            ));
+        }
+        let mut executor = Executor::new(case.clone(), rank, self.seed, &mut self.shop)
+            .map_err(|p| case.spec.explain(p))?;
+        while executor.run_to_mark().is_some() {}
+        let own = Some(executor.outcome.clone()).filter(|outcome| !outcome.is_clean());
+        let finalized = executor.finalized;
+        let outcomes = match finalized {
+            true => own.map(|own| (rank, own)).into_iter().collect(),
+            false => self.coordinator.share(own)?,
+        };
+        executor.close();
+        if let Some(invalid) = outcomes.iter().find_map(|(_, outcome)| outcome.invalid.clone()) {
+            return Err(invalid.into());
+        }
+        let after = match outcomes.iter().any(|(_, outcome)| outcome.abandoned) {
+            _ if finalized => After::Finalized,
+            true => After::Tainted,
+            false => After::GoOn,
+        };
+        Ok((
+            CaseResult { seconds: began.elapsed().as_secs_f64(), ..case_result(case, &outcomes) },
+            after,
+        ))
+    }
+
+    /// All ranks must skip together, so where the phase could need a function that the library
+    /// lacks, each plans the case first to see whether it does.
+    fn missing_function(&mut self, case: &Rc<Case>) -> Result<Option<String>> {
+        let functions = &mut self.shop.functions;
+        if case.phase().traits.functions.iter().all(|function| functions.find(*function).is_some())
+        {
+            return Ok(None);
+        }
+        let mut script = Script::new(case.clone(), self.coordinator.rank(), self.seed)
+            .map_err(|p| case.spec.explain(p))?;
+        // A problem with the spec will come up again in the run itself.
+        let mut ops = std::iter::from_fn(|| script.next_op().ok()?);
+        let missing = ops.find_map(|op| {
+            op.functions().into_iter().find(|function| functions.find(*function).is_none())
+        });
+        Ok(self.coordinator.share(missing.map(lacks))?.into_iter().next().map(|(_, reason)| reason))
+    }
+}

@@ -1,0 +1,5 @@
+//! The runner on a real MPI library. `make test` runs this once for each.
+
+mod examples;
+mod support;
+mod wrong_results;

@@ -1,0 +1,86 @@
+//! Each kind of check fails on a library that is wrong in its way, and says how.
+
+use crate::support::{Project, repository};
+
+const MESSAGE: &str = r#"
+    { call = "send", dest = 1, tag = 3, type = "int", count = 4, if = "rank == 0" },
+    { call = "recv", source = 0, tag = 3, type = "int", count = 4, if = "rank == 1" },"#;
+const BCAST: &str = r#"{ call = "bcast", root = 0, type = "int", count = 4 }"#;
+
+#[track_caller]
+fn caught(fault: &str, steps: &str, message: &str) {
+    Project::with_steps(steps)
+        .mpirun_with_fault(fault, 2, &["specs"])
+        .exits(1)
+        .says("FAIL specs/test.toml")
+        .says(message);
+}
+
+#[test]
+fn a_flipped_byte() {
+    caught("bcast_flips_byte", BCAST, "rank 1, element ");
+    caught("recv_flips_byte", MESSAGE, "rank 1, the message from rank 0, element ");
+}
+
+#[test]
+fn a_byte_past_the_buffer() {
+    caught("recv_overruns", MESSAGE, "1 byte past the data");
+}
+
+#[test]
+fn a_changed_send_buffer() {
+    caught("send_modifies_buffer", MESSAGE, "rank 0, the send buffer was changed");
+}
+
+#[test]
+fn a_wrong_status() {
+    caught("recv_wrong_status_tag", MESSAGE, "status tag: expected 3, got ");
+}
+
+#[test]
+fn a_wrong_sum() {
+    let steps =
+        r#"{ call = "allreduce", op = "sum", type = "int", count = 1, data = "rank + 20" }"#;
+    caught(
+        "allreduce_off_by_one",
+        steps,
+        "rank 0, element 0: expected 41, got 42 (2 of 2 ranks differ)",
+    );
+}
+
+#[test]
+fn an_error_code() {
+    caught("bcast_returns_error", BCAST, "MPI_Bcast: expected success, got MPI_ERR_");
+}
+
+#[test]
+fn a_stated_result_is_checked_besides_the_model() {
+    let steps =
+        r#"{ call = "allreduce", op = "sum", type = "int", count = 2, data = "i", result = "i" }"#;
+    Project::with_steps(steps).mpirun(2, &["specs"]).exits(1).says("element 1: expected 1, got 2");
+}
+
+#[test]
+fn an_invalid_spec_never_reaches_the_library() {
+    let project = Project::with_steps(r#"{ call = "recv", source = 0, type = "int", count = 1 }"#);
+    project.runner(&["check", "specs"]).exits(2).says("deadlock");
+    assert_eq!(project.mpirun(2, &["specs"]).exits(2).output.matches("deadlock").count(), 1);
+}
+
+#[test]
+fn callbacks_at_finalize() {
+    let spec = repository().join("specs/finalize-attributes.toml");
+    let args = [spec.to_str().unwrap(), "--snapshots", "off"];
+    Project::new().mpirun(2, &args).exits(0);
+    for (fault, message) in [
+        (
+            "callbacks_reordered",
+            "number 1 of 20 should be the delete callback of the attribute with value 19",
+        ),
+        ("callback_twice", "ran twice"),
+        ("callback_never", "never ran"),
+        ("callback_sees_finalized", "MPI_Finalized: flag: expected false, got true"),
+    ] {
+        Project::new().mpirun_with_fault(fault, 2, &args).exits(1).says(message);
+    }
+}

@@ -1,0 +1,98 @@
+//! Each call of the language, described once: its fields, and the ops that a step turns into.
+//!
+//! The parser, the planner, the reference manual and the JSON Schema all read these tables.
+
+mod attributes;
+mod buffers;
+mod collective;
+mod compute;
+mod description;
+mod environment;
+pub mod fields;
+mod point_to_point;
+mod requests;
+
+use std::rc::Rc;
+
+pub use description::{Call, Field, FieldKind, Form, Needs};
+
+use crate::constant;
+use crate::model::Comm;
+use crate::plan::{Arg, CType, Context, Effect, Op, Var, Word};
+use crate::problem::Result;
+
+/// In the reference manual's order.
+pub const CHAPTERS: &[(&str, &[&[Call]])] = &[
+    (
+        "Point to point",
+        &[point_to_point::TRANSFERS, point_to_point::PROBES, point_to_point::BUFFERING],
+    ),
+    ("Requests", &[requests::CALLS]),
+    ("Collectives", &[collective::MOVES, collective::REDUCTIONS, collective::OPERATIONS]),
+    ("Attributes", &[attributes::CALLS]),
+    ("Environment", &[environment::CALLS]),
+    ("Local steps", &[compute::CALLS]),
+];
+
+/// What one rank's steps have done so far, as far as later steps depend on it.
+#[derive(Default)]
+pub struct State {
+    pub finalized: bool,
+    finalizing: bool,
+    requests: requests::Requests,
+    buffering: Option<point_to_point::Attached>,
+    matched: point_to_point::Matched,
+    /// By communicator, how many persistent collectives it has.
+    persistent_collectives: rustc_hash::FxHashMap<u64, u64>,
+    attributes: attributes::Attributes,
+}
+
+pub fn all() -> impl Iterator<Item = &'static Call> {
+    CHAPTERS.iter().flat_map(|chapter| chapter.1).copied().flatten()
+}
+
+/// Every name that `call` can have.
+pub fn spellings() -> impl Iterator<Item = (String, &'static Call, Form)> {
+    all().flat_map(|call| {
+        let forms = call.forms.iter().map(move |form| (form.spell(call.name), call, *form));
+        forms.chain(
+            call.aliases.iter().map(move |alias| ((*alias).to_owned(), call, Form::Blocking)),
+        )
+    })
+}
+
+pub fn find(name: &str) -> Option<(&'static Call, Form)> {
+    static BY_NAME: std::sync::LazyLock<rustc_hash::FxHashMap<String, (&Call, Form)>> =
+        std::sync::LazyLock::new(|| {
+            spellings().map(|(name, call, form)| (name, (call, form))).collect()
+        });
+    BY_NAME.get(name).copied()
+}
+
+/// `MPI_Comm_free`, with the callbacks of its attributes.
+pub fn free_comm(cx: &mut Context, comm: &Rc<Comm>, var: Var) -> Result<()> {
+    let release = Arg::release(var, CType::COMM, constant!("comm_null"));
+    free_holder(cx, "comm_free", release, (CType::COMM, var), cx.together(comm))
+}
+
+/// `MPI_Type_free`, with the callbacks of its attributes.
+pub fn free_type(cx: &mut Context, var: Var) -> Result<()> {
+    let release = Arg::release(var, CType::DATATYPE, constant!("datatype_null"));
+    free_holder(cx, "type_free", release, (CType::DATATYPE, var), Effect::None)
+}
+
+fn free_holder(
+    cx: &mut Context,
+    function: &'static str,
+    release: Arg,
+    (ctype, var): (CType, Var),
+    effect: Effect,
+) -> Result<()> {
+    let callbacks = attributes::delete_all(cx, &(ctype, Word::Var(var)))?;
+    cx.forget(var);
+    cx.emit(Op {
+        callbacks,
+        ..Op::new(cx.span.clone(), Some(function.into()), vec![release], effect)
+    });
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! Compares what a rank observed with what the model expects.
+
+mod memory;
+mod receives;
+mod transfer;
+mod verdict;
+
+pub use memory::{Memory, Pool};
+pub use receives::{Books, Receipt, Receives, Status, Ticket};
+pub use transfer::Loaded;
+pub use verdict::{RankOutcome, case_result, merge_failures};
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Span;
+use crate::problem::Problem;
+
+/// One thing that the library got wrong on one rank.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub span: Span,
+    /// To follow `rank 3, `: `element 0: expected 1, got 7`.
+    pub text: String,
+}
+
+/// Why a check did not hold.
+#[derive(Debug)]
+pub enum Fault {
+    Library(String),
+    /// The model could not go on, so the spec is invalid.
+    Spec(Problem),
+}
+
+impl From<Problem> for Fault {
+    fn from(problem: Problem) -> Self {
+        Self::Spec(problem)
+    }
+}
+
+pub type Judgement = Result<(), Fault>;
+
+impl Fault {
+    /// Says which part of a call a wrong result is in.
+    #[cold]
+    pub fn within(self, part: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Library(text) => Self::Library(format!("{part}{text}")),
+            spec => spec,
+        }
+    }
+}
+
+/// Returns a `Fault` of the library's with a formatted message.
+macro_rules! wrong {
+    ($($message:tt)*) => {
+        return Err($crate::judge::Fault::Library(format!($($message)*)))
+    };
+}
+use wrong;

@@ -1,0 +1,176 @@
+//! The data in a stream, computed on demand so that nobody stores or sends a copy.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::random::GOLDEN;
+use super::{Basic, Block, Class, Number, Operand, Operation, Predefined, Scalar};
+use crate::problem::Result;
+
+/// What a receive buffer starts as. No byte of default data has this value.
+pub const POISON: u8 = 0xa5;
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    /// Default data for a move: any values of the type, made from a key.
+    Pattern(u64),
+    /// Default data for a reduction.
+    Operand(Operand),
+    Bytes(Rc<[u8]>),
+    Fold(Fold),
+}
+
+/// The reduction, in rank order, of some ranks' streams.
+#[derive(Clone, Debug)]
+pub struct Fold {
+    /// Any rank's default operand.
+    pub operand: Operand,
+    pub ranks: Range<usize>,
+    /// Where in those streams the result starts.
+    pub skip: usize,
+    /// By rank, the streams of those that set `data`. Empty if none does.
+    pub given: Vec<Option<Rc<[u8]>>>,
+}
+
+impl Content {
+    /// Writes the elements from byte `offset` of the stream on. They are all of type `basic`.
+    #[inline]
+    pub fn fill(&self, basic: Basic, offset: usize, out: &mut [u8]) -> Result<()> {
+        match self {
+            Self::Pattern(key) => pattern(*key, basic, offset, out),
+            Self::Operand(operand) => operand.fill(basic, offset, out),
+            Self::Bytes(bytes) => copy_part(bytes, offset, out),
+            Self::Fold(fold) => return fold.fill(basic, offset, out),
+        }
+        Ok(())
+    }
+
+    /// The first `length` bytes of a block's stream.
+    pub fn to_stream(&self, block: &Block, length: usize) -> Result<Vec<u8>> {
+        let (mut stream, mut result) = (vec![0; block.stream_bytes()], Ok(()));
+        block.for_each_run(|run, offset| {
+            if result.is_ok() {
+                result = self.fill(run.basic, offset, &mut stream[offset..offset + run.bytes()]);
+            }
+        });
+        stream.truncate(length);
+        result.map(|()| stream)
+    }
+
+    /// Whether `got` is as right as `expected`, the element at `offset`, though its bits differ.
+    pub fn admits(&self, basic: Basic, offset: usize, expected: &[u8], got: &[u8]) -> bool {
+        let Self::Fold(fold) = self else { return basic.identical(expected, got) };
+        let (expected, got) = (basic.read(expected), basic.read(got));
+        let near = |a: Number, b: Number| {
+            a == b || (a.to_f64() - b.to_f64()).abs() <= fold.error_bound(basic, offset)
+        };
+        match fold.operand.operation {
+            _ if expected == got => true,
+            // With nothing to combine, a library may or may not turn "true" into 1.
+            Operation::Predefined(Predefined::Land | Predefined::Lor | Predefined::Lxor) => {
+                fold.ranks.len() == 1 && got[0] == Number::Int(1) && expected[0] != Number::Int(0)
+            }
+            _ => {
+                basic.scalar.is_floating() && near(expected[0], got[0]) && near(expected[1], got[1])
+            }
+        }
+    }
+}
+
+/// Past the end of `bytes`, where only an invalid spec leads, the stream is zero.
+fn copy_part(bytes: &[u8], offset: usize, out: &mut [u8]) {
+    let part = &bytes[offset.min(bytes.len())..(offset + out.len()).min(bytes.len())];
+    out[..part.len()].copy_from_slice(part);
+    out[part.len()..].fill(0);
+}
+
+impl Fold {
+    #[inline]
+    fn input(&self, rank: usize, basic: Basic, offset: usize, out: &mut [u8]) {
+        match self.given.get(rank) {
+            Some(Some(bytes)) => copy_part(bytes, self.skip + offset, out),
+            _ => self.operand.fill_as(rank, basic, self.skip + offset, out),
+        }
+    }
+
+    fn fill(&self, basic: Basic, offset: usize, out: &mut [u8]) -> Result<()> {
+        const CHUNK: usize = 128;
+        let mut left = [0; CHUNK];
+        for (index, out) in out.chunks_mut(CHUNK).enumerate() {
+            let (left, offset) = (&mut left[..out.len()], offset + index * CHUNK);
+            self.input(self.ranks.end - 1, basic, offset, out);
+            for rank in (self.ranks.start..self.ranks.end - 1).rev() {
+                self.input(rank, basic, offset, left);
+                self.operand.operation.combine(basic, left, out)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// How far another order of evaluation can be from ours: `n * epsilon` times the sum, or
+    /// twice that times the product, of the magnitudes. Default operands are exact in any order.
+    fn error_bound(&self, basic: Basic, offset: usize) -> f64 {
+        let magnitude = |rank| {
+            let mut element = [0; 32];
+            self.input(rank, basic, offset, &mut element[..basic.extent()]);
+            let [real, imaginary] = basic.read(&element);
+            real.to_f64().hypot(imaginary.to_f64())
+        };
+        let magnitudes = self.ranks.clone().map(magnitude);
+        let scale = match self.operand.operation {
+            _ if self.given.iter().all(Option::is_none) || basic.class == Class::Pair => 0.0,
+            Operation::Predefined(Predefined::Prod) => 2.0 * magnitudes.product::<f64>(),
+            Operation::Predefined(Predefined::Sum) | Operation::User(_) => magnitudes.sum(),
+            Operation::Predefined(_) => 0.0,
+        };
+        self.ranks.len() as f64 * basic.scalar.epsilon() * scale
+    }
+}
+
+/// Eight bytes of a pattern's stream, from its position in a Weyl sequence.
+#[inline(always)]
+fn word(position: u64) -> u64 {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let bits = position ^ position >> 32;
+    let differs = bits ^ (ONES * POISON as u64);
+    let poisoned = !(((differs & (ONES * 0x7f)) + ONES * 0x7f) | differs) & (ONES * 0x80);
+    bits ^ poisoned >> 7
+}
+
+#[inline]
+fn pattern(key: u64, basic: Basic, offset: usize, out: &mut [u8]) {
+    let mut position = key.wrapping_add((offset as u64 / 8).wrapping_mul(GOLDEN));
+    let mut next = || {
+        position = position.wrapping_add(GOLDEN);
+        word(position).to_le_bytes()
+    };
+    let (head, body) = out.split_at_mut((offset.wrapping_neg() % 8).min(out.len()));
+    if !head.is_empty() {
+        head.iter_mut().zip(&next()[offset % 8..]).for_each(|(out, byte)| *out = *byte);
+    }
+    let (words, tail) = body.as_chunks_mut::<8>();
+    words.iter_mut().for_each(|out| *out = next());
+    tail.iter_mut().zip(next()).for_each(|(out, byte)| *out = byte);
+    if !matches!(basic.scalar, Scalar::Signed(_) | Scalar::Unsigned(_)) {
+        make_valid(basic, out);
+    }
+}
+
+/// Random bits can be a NaN or no `_Bool` at all, and a typed copy need not keep those.
+fn make_valid(basic: Basic, elements: &mut [u8]) {
+    let scalar = basic.scalar;
+    let stride = if basic.class == Class::Complex { scalar.bytes() } else { basic.extent() };
+    for value in elements.chunks_exact_mut(stride) {
+        // Two different bits at the top of the exponent rule out infinities and subnormals.
+        let tame = |top: u8| (top & 0xdf | !top >> 1 & 0x20) & !(u8::from(top == 0x85) << 2);
+        match scalar {
+            Scalar::Bool => value[0] &= 1,
+            Scalar::Float => value[3] = tame(value[3]),
+            Scalar::Double => value[7] = tame(value[7]),
+            _ => {
+                value[7] = tame(value[7]);
+                scalar.write(Scalar::Double.read(value), value);
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Default inputs for reductions: as hard as they can be while the result is defined and exact.
+
+use super::random::{mix, scale};
+use super::{Basic, Class, Number, Operation, Predefined, Scalar};
+
+/// One rank's input. At each position one rank, the leader, has the value that decides the
+/// result or reaches for the type's limits, and the others leave room for it.
+#[derive(Clone, Debug)]
+pub struct Operand {
+    pub key: u64,
+    pub operation: Operation,
+    pub rank: usize,
+    pub ranks: usize,
+}
+
+/// The random bits of one element of one rank.
+struct Draw {
+    /// The same on all ranks.
+    shared: u64,
+    own: u64,
+    /// How many ranks after the leader this one comes, counting round.
+    behind: usize,
+}
+
+impl Operand {
+    #[inline]
+    pub fn fill(&self, basic: Basic, offset: usize, out: &mut [u8]) {
+        self.fill_as(self.rank, basic, offset, out);
+    }
+
+    #[inline]
+    pub fn fill_as(&self, rank: usize, basic: Basic, offset: usize, out: &mut [u8]) {
+        let extent = basic.extent();
+        let mut at = 0;
+        while at < out.len() {
+            let shared = mix(self.key, (offset + at) as u64);
+            let leader = scale(shared, self.ranks as u64) as usize;
+            let behind = if rank >= leader { rank - leader } else { rank + self.ranks - leader };
+            let draw = Draw { shared, own: mix(shared, rank as u64), behind };
+            let element = &mut out[at..at + extent];
+            match basic.class {
+                Class::Complex | Class::Pair => self.write_two(basic, draw, element),
+                _ => write(basic.scalar, self.value(basic.scalar, &draw), element),
+            }
+            at += extent;
+        }
+    }
+
+    #[inline(always)]
+    fn value(&self, scalar: Scalar, draw: &Draw) -> i128 {
+        use Predefined::*;
+        let (least, most) = scalar.exact_range();
+        let (leads, own) = (draw.behind == 0, draw.own);
+        let any = || within(own, least, most);
+        // Set in about one rank of `2 * ranks`, so that a result is neither all ones nor zero.
+        let sparse = || (0..=self.ranks.ilog2()).fold(own, |bits, k| bits & mix(own, k.into()));
+        let truth = |yes: bool| match own & 6 {
+            _ if !yes => 0,
+            0 => 1,
+            2 => ((most + 1) / 2).max(1),
+            _ => Some(any()).filter(|value| *value != 0).unwrap_or(1),
+        };
+        let Operation::Predefined(operation) = self.operation else {
+            return within(own, 1, most.min(100));
+        };
+        match operation {
+            Sum => {
+                let small = most >> (usize::BITS - self.ranks.leading_zeros() + 1);
+                let room = small * (self.ranks as i128 - 1);
+                match leads {
+                    true => within(own, (least + room).min(0), most - room),
+                    false => within(own, least.max(-small), small),
+                }
+            }
+            Prod if leads => Some(any() / 32).filter(|value| *value != 0).unwrap_or(1),
+            Prod => {
+                let factor = if draw.behind <= 3 { within(own, 2, 3) } else { 1 };
+                let factor = if scalar.is_floating() { 8 * factor } else { factor };
+                if least < 0 && own & 1 == 1 { -factor } else { factor }
+            }
+            Max | Min if draw.shared & 7 == 0 && draw.behind <= 1 => {
+                [least, most][(draw.shared >> 3 & 1) as usize]
+            }
+            Land => truth(!leads || draw.shared & 1 == 0),
+            Lor => truth(draw.shared & 1 == 0 && (leads || own & 8 == 0)),
+            Lxor => truth(own & 1 == 0),
+            Band => (!sparse()).into(),
+            Bor => sparse().into(),
+            _ => any(),
+        }
+    }
+
+    fn write_two(&self, basic: Basic, draw: Draw, out: &mut [u8]) {
+        let (scalar, other) = (basic.scalar, mix(draw.own, 0));
+        let (second_scalar, second_at) = basic.second().expect("a type of two parts");
+        out.fill(0);
+        let (first, second) = match self.operation {
+            // Three values for all ranks make ties, and the indices are in no order.
+            Operation::Predefined(Predefined::Maxloc | Predefined::Minloc) => {
+                let (least, most) = scalar.exact_range();
+                let value = within(mix(!draw.shared, scale(draw.own, 3)), least, most);
+                (value, within(other, 0, i32::MAX.into()))
+            }
+            Operation::Predefined(Predefined::Prod) if draw.behind > 0 => {
+                let units = [(1, 0), (0, 1), (-1, 0), (0, -1)];
+                let small = [(1, 1), (1, -2), (-2, 1), (2, 0)];
+                let (real, imaginary) =
+                    if draw.behind <= 3 { small } else { units }[(draw.own & 3) as usize];
+                return basic.write([real, imaginary].map(|x: i8| Number::Float(x.into())), out);
+            }
+            _ => {
+                (self.value(scalar, &draw), self.value(second_scalar, &Draw { own: other, ..draw }))
+            }
+        };
+        write(scalar, first, out);
+        write(second_scalar, second, &mut out[second_at..]);
+    }
+}
+
+#[inline(always)]
+fn within(bits: u64, least: i128, most: i128) -> i128 {
+    least + ((u128::from(bits) * (most - least + 1) as u128) >> 64) as i128
+}
+
+/// Floating-point values are eighths, so that their sums are exact but not whole.
+#[inline(always)]
+fn write(scalar: Scalar, value: i128, out: &mut [u8]) {
+    match scalar.is_floating() {
+        true => scalar.write(Number::Float(value as i64 as f64 / 8.0), out),
+        false => scalar.write(Number::Int(value), out),
+    }
+}

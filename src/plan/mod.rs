@@ -1,0 +1,14 @@
+//! From a spec and a world size to cases, and from a case to one rank's calls.
+
+mod cases;
+mod context;
+mod handles;
+mod op;
+mod planner;
+mod work;
+
+pub use cases::{Case, cases};
+pub use context::{Context, Steps};
+pub use op::*;
+pub use planner::{Answer, Fuel, Next, Planner, Question};
+pub use work::*;
