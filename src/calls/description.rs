@@ -109,6 +109,10 @@ impl Needs {
     pub const NO_FUNCTION: Self = Self(1 << 4);
     /// Its nonblocking form returns a flag instead of a request.
     pub const NO_REQUEST: Self = Self(1 << 5);
+    /// After the case, ranks tell each other of their one-sided accesses.
+    pub const WINDOWS: Self = Self(1 << 14);
+    /// Windows must start with values that sums and products cannot overflow.
+    pub const ACCUMULATES: Self = Self(1 << 15);
 
     pub const fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)

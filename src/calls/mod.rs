@@ -9,6 +9,7 @@ mod compute;
 mod description;
 mod environment;
 pub mod fields;
+mod one_sided;
 mod point_to_point;
 mod requests;
 
@@ -29,6 +30,10 @@ pub const CHAPTERS: &[(&str, &[&[Call]])] = &[
     ),
     ("Requests", &[requests::CALLS]),
     ("Collectives", &[collective::MOVES, collective::REDUCTIONS, collective::OPERATIONS]),
+    (
+        "One-sided",
+        &[one_sided::WINDOWS, one_sided::EPOCHS, one_sided::ACCESSES, one_sided::QUERIES],
+    ),
     ("Attributes", &[attributes::CALLS]),
     ("Environment", &[environment::CALLS]),
     ("Local steps", &[compute::CALLS]),
@@ -40,6 +45,7 @@ pub struct State {
     pub finalized: bool,
     finalizing: bool,
     requests: requests::Requests,
+    windows: one_sided::Windows,
     buffering: Option<point_to_point::Attached>,
     matched: point_to_point::Matched,
     /// By communicator, how many persistent collectives it has.

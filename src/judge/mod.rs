@@ -4,11 +4,13 @@ mod memory;
 mod receives;
 mod transfer;
 mod verdict;
+mod windows;
 
 pub use memory::{Memory, Pool};
 pub use receives::{Books, Receipt, Receives, Status, Ticket};
 pub use transfer::Loaded;
 pub use verdict::{RankOutcome, case_result, merge_failures};
+pub use windows::{Journal, Machine, Windows};
 
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 use super::{Constant, Number, Scalar};
 
 /// The standard's groups of types, which decide the operations that apply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Class {
     Character,
     Integer,
@@ -18,7 +18,7 @@ pub enum Class {
     Pair,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Basic {
     pub constant: Constant,
     pub class: Class,

@@ -61,10 +61,12 @@ constants! {
 const ALIASES: &[(&str, &str)] = &[
     ("long_long_int", "long_long"),
     ("c_complex", "c_float_complex"),
+    ("exclusive", "lock_exclusive"),
+    ("shared", "lock_shared"),
     ("truncate", "err_truncate"),
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Constant(u16);
 
 /// The constant of that name, found at compile time.

@@ -7,7 +7,7 @@ use super::{Basic, Class, Constant, Element, Number};
 use crate::formula::{Formula, Slot, Value};
 use crate::problem::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Predefined {
     Max,
     Min,

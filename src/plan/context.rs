@@ -68,6 +68,11 @@ impl<'a> Context<'a> {
         self.planner.case.spec.limits
     }
 
+    /// Whether some step of the phase has this need.
+    pub fn phase_needs(&self, needs: Needs) -> bool {
+        self.planner.case.phase().traits.needs.has(needs)
+    }
+
     pub fn state(&self) -> &State {
         &self.planner.state
     }

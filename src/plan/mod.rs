@@ -3,12 +3,14 @@
 mod cases;
 mod context;
 mod handles;
+mod one_sided;
 mod op;
 mod planner;
 mod work;
 
 pub use cases::{Case, cases};
 pub use context::{Context, Steps};
+pub use one_sided::*;
 pub use op::*;
 pub use planner::{Answer, Fuel, Next, Planner, Question};
 pub use work::*;

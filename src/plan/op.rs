@@ -273,6 +273,9 @@ pub enum Effect {
         high: i64,
         offset: usize,
     },
+    OneSided(Box<super::OneSided>),
+    /// The call is repeated until its flag, its only output, is true.
+    Poll,
     Mark(Mark),
     /// With the world, over which it is collective.
     Finalize(Rc<crate::model::Comm>),

@@ -54,6 +54,7 @@ fn simulate(case: &Rc<Case>, fuel: &Fuel, schedule: Schedule) -> Result<Run> {
     if world.ranks[0].timeline.kept {
         let order = world.order()?;
         world.verify_claims(&order)?;
+        world.verify_windows(&order)?;
     }
     Ok(Run { chose: world.mail.had_wildcard, options: world.schedule.options })
 }

@@ -60,6 +60,10 @@ impl World {
             }
             Status::Running | Status::Done => unreachable!("only a stuck rank is linked"),
         };
+        if let Some((call, on, action)) = self.holdup(rank, op) {
+            let waits = format!("waits in {call} for rank {on} to {action}");
+            return Link { rank, span: op.span.clone(), waits, on: Some(on) };
+        }
         let activity = activities
             .iter()
             .find(|activity| activity.missing.get() > 0)

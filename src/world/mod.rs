@@ -11,6 +11,7 @@ mod mail;
 mod meetings;
 mod rank;
 mod script;
+mod windows;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -34,6 +35,7 @@ struct World {
     mail: mail::Mail,
     meetings: meetings::Meetings,
     claims: claims::Claims,
+    windows: windows::Windows,
     facts: Option<script::Facts>,
     fuel: Fuel,
 }
@@ -117,6 +119,7 @@ impl World {
             mail: Default::default(),
             meetings: Default::default(),
             claims: Default::default(),
+            windows: Default::default(),
             facts: None,
             case,
             fuel,

@@ -102,7 +102,10 @@ impl World {
                         Awaited::Completes(var) if completion.peeks => {
                             awaited.extend(requests.get(var).cloned())
                         }
-                        Awaited::Completes(var) => awaited.extend(requests.remove(var)),
+                        Awaited::Completes(var) => match requests.remove(var) {
+                            Some(activity) => awaited.push(activity),
+                            None => self.complete_access(rank, *var),
+                        },
                         Awaited::Pending(_) | Awaited::Null | Awaited::Inactive(_) => {}
                     }
                 }
@@ -128,7 +131,9 @@ impl World {
             }
             Effect::FreeRequest(var) => drop(self.ranks[rank].requests.remove(var)),
             Effect::Detach => return Ok(self.buffered_messages(rank)),
+            Effect::OneSided(effect) => return Ok(self.one_sided(rank, op, effect)),
             Effect::None
+            | Effect::Poll
             | Effect::Transfer(..)
             | Effect::Probe(_)
             | Effect::Cancel { .. }

@@ -270,6 +270,7 @@ impl Executor<'_> {
     fn settle(&mut self, var: Var, frame: &mut Frame, seen: Seen) -> Progress<Awaited> {
         let Some(mut open) = self.requests.remove(&var) else {
             self.vars.remove(&var);
+            self.complete_access(var);
             return Ok(Awaited::Null);
         };
         let underway = open.underway.take().expect("the planner completes only what is active");

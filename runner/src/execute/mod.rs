@@ -4,6 +4,7 @@ mod arguments;
 mod callbacks;
 mod completion;
 mod messages;
+mod one_sided;
 mod transfers;
 
 use std::rc::Rc;
@@ -11,7 +12,7 @@ use std::rc::Rc;
 use mpispec::calls::Needs;
 use mpispec::diagnostic::Span;
 use mpispec::judge::{
-    Failure, Fault, Judgement, Memory, Pool, RankOutcome, Receipt, Receives, Ticket,
+    Failure, Fault, Judgement, Memory, Pool, RankOutcome, Receipt, Receives, Ticket, Windows,
 };
 use mpispec::model::Ledger;
 use mpispec::model::order::Timeline;
@@ -47,6 +48,8 @@ pub struct Executor<'a> {
     /// The receives that matched probes have begun.
     matched: FxHashMap<Var, Ticket>,
     judged: Vec<(Receipt, Judgement)>,
+    /// In a phase that has any.
+    windows: Option<Windows>,
     /// A spec's step has ended MPI.
     pub finalized: bool,
     pub outcome: RankOutcome,
@@ -79,6 +82,12 @@ impl<'a> Executor<'a> {
             receives: Receives::default(),
             matched: FxHashMap::default(),
             judged: Vec::new(),
+            windows: case
+                .phase()
+                .traits
+                .needs
+                .has(Needs::WINDOWS)
+                .then(|| Windows::new(case.key(seed))),
             finalized: false,
             outcome: RankOutcome::default(),
             case,
@@ -104,7 +113,13 @@ impl<'a> Executor<'a> {
     pub fn close(self) {
         if self.outcome.abandoned {
             // The library may still hold addresses in any of this.
-            std::mem::forget((self.homes, self.requests, self.orphans, self.receives));
+            std::mem::forget((
+                self.homes,
+                self.requests,
+                self.orphans,
+                self.receives,
+                self.windows,
+            ));
         }
     }
 
@@ -131,6 +146,8 @@ impl<'a> Executor<'a> {
                 self.plain_call(op)?;
             }
             Effect::None | Effect::Detach => self.plain_call(op)?,
+            Effect::OneSided(effect) => self.one_sided(op, effect),
+            Effect::Poll => self.poll(op)?,
             Effect::Mark(_) => {}
         }
         if let Some(fault) = mpi::callbacks::take_trouble() {

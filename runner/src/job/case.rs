@@ -41,12 +41,17 @@ impl Job {
         let mut executor = Executor::new(case.clone(), rank, self.seed, &mut self.shop)
             .map_err(|p| case.spec.explain(p))?;
         while executor.run_to_mark().is_some() {}
-        let own = Some(executor.outcome.clone()).filter(|outcome| !outcome.is_clean());
+        let own =
+            |executor: &Executor| Some(executor.outcome.clone()).filter(|own| !own.is_clean());
         let finalized = executor.finalized;
-        let outcomes = match finalized {
-            true => own.map(|own| (rank, own)).into_iter().collect(),
-            false => self.coordinator.share(own)?,
+        let mut outcomes: Vec<_> = match finalized {
+            true => own(&executor).map(|own| (rank, own)).into_iter().collect(),
+            false => self.coordinator.share(own(&executor))?,
         };
+        let is_whole = !finalized && !outcomes.iter().any(|(_, outcome)| outcome.abandoned);
+        if is_whole && executor.judge_windows(&self.coordinator)? {
+            outcomes = self.coordinator.share(own(&executor))?;
+        }
         executor.close();
         if let Some(invalid) = outcomes.iter().find_map(|(_, outcome)| outcome.invalid.clone()) {
             return Err(invalid.into());

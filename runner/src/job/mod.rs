@@ -1,7 +1,7 @@
 //! One MPI job: the cases that its ranks run together.
 
 mod case;
-mod coordinator;
+pub mod coordinator;
 pub mod position;
 
 pub use case::{After, lacks};

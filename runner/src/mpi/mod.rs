@@ -10,6 +10,7 @@ pub mod callbacks;
 mod frame;
 mod library;
 mod session;
+pub mod window_memory;
 
 pub use frame::{Cell, Frame};
 pub use library::{Entry, ErrorCode, Functions, constant, identify};

@@ -66,7 +66,7 @@ struct Part {
 }
 
 /// Adjacent elements of one predefined type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Run {
     pub displacement: i64,
     pub basic: Basic,

@@ -43,9 +43,11 @@ pub fn blame(mut search: Search, window: Basic) -> Wrong {
     });
     match certain.or_else(|| Some((mismatches.first()?, Vec::new()))) {
         Some((mismatch, sources)) => describe(puzzle, mismatch, &sources, window),
-        None => {
-            Wrong { by: None, message: "the locks were held in a way that excludes itself".into() }
-        }
+        None => Wrong {
+            by: None,
+            step: None,
+            message: "the locks were held in a way that excludes itself".into(),
+        },
     }
 }
 
@@ -162,7 +164,14 @@ fn describe(puzzle: &Puzzle, mismatch: &Mismatch, sources: &[Source], window: Ba
     };
     let by = mismatch.read.map(|read| puzzle.access_of(read));
     let message = format!("element {}: {what}", offset / counted_in.extent());
-    Wrong { by: by.map(|access| (access.origin(), access.step)), message }
+    let mut touching = segment.touches.iter().rev().map(|touch| puzzle.accesses[touch.access]);
+    let writer =
+        || closest.and_then(|source| source.1).or_else(|| touching.find(|a| a.action.writes()));
+    Wrong {
+        by: by.map(Access::origin),
+        step: by.or_else(writer).map(|access| access.step),
+        message,
+    }
 }
 
 /// The source that agrees longest with `seen` from `element` on, if one has that element.

@@ -5,6 +5,7 @@
 
 mod blame;
 mod element;
+mod operand;
 mod puzzle;
 mod region;
 mod search;
@@ -13,14 +14,17 @@ mod tests;
 mod validity;
 mod verdict;
 
+pub use operand::{Role, is_arithmetic, modest_values};
 pub use validity::{Flaw, flaw};
 pub use verdict::{Verdict, Wrong, verdict};
+
+use serde::{Deserialize, Serialize};
 
 use super::order::{Moment, Order};
 use super::{Predefined, Run};
 
 /// A moment, made exact among one rank's own one-sided calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Time {
     pub moment: Moment,
     /// Grows with each of the rank's calls on the window.
@@ -28,7 +32,7 @@ pub struct Time {
 }
 
 impl Time {
-    fn before(self, later: Self, order: &Order) -> bool {
+    pub fn before(self, later: Self, order: &Order) -> bool {
         if self.moment.rank == later.moment.rank {
             self.serial < later.serial
         } else {
@@ -37,7 +41,7 @@ impl Time {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Action {
     /// A get or a load.
     Read,
@@ -70,14 +74,14 @@ impl Action {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lock {
     /// Tells the origin's epochs apart.
     pub epoch: u32,
     pub exclusive: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Access {
     /// The caller's name for the step.
     pub step: u32,

@@ -63,7 +63,7 @@ impl History {
 
     fn complaint(&self, initial: &[u8], last: &[u8]) -> (Option<(usize, u32)>, String) {
         match self.judge(initial, last) {
-            Verdict::Wrong(wrong) => (wrong.by, wrong.message),
+            Verdict::Wrong(wrong) => (wrong.by.zip(wrong.step), wrong.message),
             other => panic!("{other:?}"),
         }
     }

@@ -32,8 +32,10 @@ pub enum Verdict {
 
 #[derive(Debug, PartialEq)]
 pub struct Wrong {
-    /// The origin and the step that fetched the value; none for the window's last contents.
-    pub by: Option<(usize, u32)>,
+    /// The origin that fetched the value; none for the window's last contents.
+    pub by: Option<usize>,
+    /// The step that fetched it, or else one that writes there.
+    pub step: Option<u32>,
     /// Starts with the element, counted in what was fetched or in the window.
     pub message: String,
 }
