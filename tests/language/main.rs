@@ -1,0 +1,6 @@
+//! The language and the model, without any MPI library.
+
+mod formulas;
+mod reading;
+mod support;
+mod validity;
