@@ -9,8 +9,6 @@ use crate::formula::Formula;
 use crate::problem::Result;
 use crate::report::event::Library;
 
-pub const KEYS: &[&str] = &["library", "phase", "if", "reason", "intermittent"];
-
 #[derive(Debug)]
 pub struct Known {
     pub libraries: Vec<LibraryPattern>,

@@ -1,5 +1,6 @@
 //! A spec file, read into a typed tree with its formulas parsed.
 
+pub mod keys;
 mod known;
 mod read;
 mod step;
@@ -10,7 +11,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub use known::{Known, LibraryPattern};
-pub use read::{PHASE_KEYS, SPEC_KEYS};
 pub use step::{Given, Piece, Step};
 
 use crate::calls::Needs;

@@ -4,19 +4,16 @@ use std::rc::Rc;
 
 use super::step::StepReader;
 use super::table::{Item, Table, parse_document};
-use super::{EnvVariable, Phase, Spec, known};
+use super::{EnvVariable, Phase, Spec, keys, known};
 use crate::calls::Needs;
 use crate::formula::Scope;
 use crate::limits::Limits;
 use crate::problem::{Problem, Result};
 
-pub const SPEC_KEYS: &[&str] = &["description", "tags", "requires", "env", "let", "phase", "known"];
-pub const PHASE_KEYS: &[&str] =
-    &["name", "description", "requires", "sweep", "for", "let", "if", "steps", "expect"];
-
 pub fn spec(path: &str, source: &str, limits: Limits) -> Result<Spec> {
     let document = parse_document(source)?;
-    let top = Item { value: &document, source }.table()?.allow(SPEC_KEYS, "a spec")?;
+    let top =
+        Item { value: &document, source }.table()?.allow(&keys::names(&[keys::SPEC]), "a spec")?;
     let mut scope = Scope::default();
     let env = top.get("env").map_or(Ok(Vec::new()), |env| environment(env.table()?, &mut scope))?;
     let lets = top.bindings("let", &mut scope)?;
@@ -59,7 +56,7 @@ pub fn spec(path: &str, source: &str, limits: Limits) -> Result<Spec> {
         limits,
     };
     for item in top.items("known") {
-        known::add(&mut spec, item.table()?.allow(known::KEYS, "`[[known]]`")?)?;
+        known::add(&mut spec, item.table()?.allow(&keys::names(&[keys::KNOWN]), "`[[known]]`")?)?;
     }
     Ok(spec)
 }
@@ -78,7 +75,7 @@ fn environment(table: Table, scope: &mut Scope) -> Result<Vec<EnvVariable>> {
 }
 
 fn phase(table: Table, scope: &mut Scope) -> Result<Phase> {
-    let table = table.allow(PHASE_KEYS, "a phase")?;
+    let table = table.allow(&keys::names(&[keys::PHASE, keys::CONTROL]), "a phase")?;
     let name = table.require("name", "a phase")?;
     if name.text()?.trim().is_empty() || name.text()?.contains(char::is_control) {
         return Err(name.problem("a phase's name must be one line that is not empty"));

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::table::{Item, Table};
-use super::{Action, Binding, Node, Traits};
+use super::{Action, Binding, Node, Traits, keys};
 use crate::calls::{self, Call, Field, FieldKind, Form, Needs};
 use crate::diagnostic::{Span, did_you_mean};
 use crate::formula::{Formula, Scope, Slot, Value};
@@ -12,8 +12,6 @@ use crate::plan::Function;
 use crate::problem::{Problem, Result};
 
 type Named = (&'static str, Slot);
-
-const CONTROL_KEYS: [&str; 3] = ["for", "let", "if"];
 
 #[derive(Debug)]
 pub struct Step {
@@ -93,7 +91,7 @@ impl<'a> StepReader<'a> {
     fn node(&mut self, item: Item) -> Result<Rc<Node>> {
         let table = item.table().map_err(|p| p.hint("a step is `{ call = \"barrier\" }`"))?;
         if table.get("call").is_none() {
-            let keys = [&["call", "steps"][..], &CONTROL_KEYS].concat();
+            let keys = [&["call", "steps"][..], &keys::names(&[keys::CONTROL])].concat();
             table.allow(&keys, "a step without `call`")?;
         }
         self.scoped(|reader| reader.open_node(table, "a step needs `call`; a group")).map(Rc::new)
@@ -118,7 +116,11 @@ impl<'a> StepReader<'a> {
                 .maybe_hint(did_you_mean(&name, calls::spellings().map(|found| found.0))));
         };
         let what = format!("`{name}`");
-        let keys = call.fields_in(form).map(|field| field.name).chain(["call"]).chain(CONTROL_KEYS);
+        let keys = call
+            .fields_in(form)
+            .map(|field| field.name)
+            .chain(["call"])
+            .chain(keys::names(&[keys::CONTROL]));
         table.allow(&keys.collect::<Vec<_>>(), &what)?;
         let mut step =
             Step { index: 0, span: table.span(), call, form, fields: vec![], uses: vec![] };
