@@ -95,7 +95,10 @@ pub fn read_type(
     let null = constant!("datatype_null");
     match for_peer(cx, field, peer, |v| if v.is(null) { Ok(None) } else { v.datatype().map(Some) })?
     {
-        Some(datatype) => Ok((datatype.clone(), cx.datatype(&datatype))),
+        Some(datatype) => {
+            super::datatypes::ensure_committed(cx, field, &datatype)?;
+            Ok((datatype.clone(), cx.datatype(&datatype)))
+        }
         None => {
             cx.invalid(field, "`datatype_null` is only valid where the call ignores the type")?;
             Ok((Value::from_constant(constant!("long_double_int")).datatype()?, null.into()))

@@ -6,6 +6,7 @@ mod attributes;
 mod buffers;
 mod collective;
 mod compute;
+mod datatypes;
 mod description;
 mod environment;
 pub mod fields;
@@ -34,7 +35,8 @@ pub const CHAPTERS: &[(&str, &[&[Call]])] = &[
         "One-sided",
         &[one_sided::WINDOWS, one_sided::EPOCHS, one_sided::ACCESSES, one_sided::QUERIES],
     ),
-    ("Attributes", &[attributes::CALLS]),
+    ("Datatypes", &[datatypes::OBJECTS]),
+    ("Attributes", &[attributes::CALLS, attributes::ON_TYPES, attributes::ON_WINDOWS]),
     ("Environment", &[environment::CALLS]),
     ("Local steps", &[compute::CALLS]),
 ];
@@ -51,6 +53,7 @@ pub struct State {
     /// By communicator, how many persistent collectives it has.
     persistent_collectives: rustc_hash::FxHashMap<u64, u64>,
     attributes: attributes::Attributes,
+    datatypes: datatypes::Datatypes,
 }
 
 pub fn all() -> impl Iterator<Item = &'static Call> {
@@ -94,6 +97,8 @@ fn free_holder(
     (ctype, var): (CType, Var),
     effect: Effect,
 ) -> Result<()> {
+    // Its callbacks may still use it, also where the end of the case frees it.
+    cx.keep(var, |_| Ok(()));
     let callbacks = attributes::delete_all(cx, &(ctype, Word::Var(var)))?;
     cx.forget(var);
     cx.emit(Op {

@@ -8,7 +8,7 @@ use super::fields::DATA;
 use super::{Call, Field, Form, Needs, point_to_point};
 use crate::constant;
 use crate::formula::{ObjectKind, Value};
-use crate::model::NamedBuffer;
+use crate::model::{Datatype, NamedBuffer};
 use crate::plan::{
     Arg, Arity, Awaited, CType, Completion, Context, Effect, Flow, Op, Timing, Var, Word, Work,
 };
@@ -156,7 +156,14 @@ impl Request {
 }
 
 /// Adds what the step's form needs to a call's arguments, and emits it.
-pub fn transfer(cx: &mut Context, mut args: Vec<Arg>, work: Work) -> Result<()> {
+pub fn transfer(cx: &mut Context, mut args: Vec<Arg>, mut work: Work) -> Result<()> {
+    // A step may free the type before the status is counted in it.
+    if let (Flow::Messages(..), Some(recv)) = (&work.flow, &mut work.recv)
+        && let Some((_, twin)) = &recv.layout.blocks[0].datatype.owner
+        && cx.function.form != Form::Blocking
+    {
+        recv.datatype = cx.datatype(twin);
+    }
     let (form, work) = (cx.function.form, Rc::new(work));
     if let (Some(send), Some(recv), false) = (&work.send, &work.recv, work.in_place)
         && send.home.is_some()
@@ -266,6 +273,13 @@ pub fn ensure_none_active(cx: &Context) -> Result<()> {
         true => Err(never_completed()),
         false => Ok(()),
     }
+}
+
+/// The types that open requests use.
+pub fn open_types<'a>(cx: &'a Context) -> impl Iterator<Item = &'a Datatype> {
+    let works = cx.state().requests.open.values().flat_map(|request| &request.work);
+    let buffers = works.flat_map(|work| work.send.iter().chain(&work.recv));
+    buffers.flat_map(|buffer| &buffer.layout.blocks).map(|block| &*block.datatype)
 }
 
 fn close(cx: &mut Context, var: Var) {

@@ -54,6 +54,8 @@ constants! {
         "group_empty" "request_null" "message_null" "message_no_proc" "win_null" "info_null"
         "info_env" "errhandler_null" "errors_return" "errors_are_fatal" "in_place" "bottom"
         "status_ignore" "statuses_ignore" "unweighted" "weights_empty";
+    Handle: "comm_null_copy_fn" "comm_dup_fn" "comm_null_delete_fn" "type_null_copy_fn"
+        "type_dup_fn" "type_null_delete_fn" "win_null_copy_fn" "win_dup_fn" "win_null_delete_fn";
     Keyword: "null" "blocking" "nonblocking" "persistent" "standard" "synchronous" "buffered"
         "ready";
 }

@@ -28,6 +28,8 @@ pub struct Handles {
     cleanups: BTreeMap<Var, Cleanup>,
     /// The committed types, by their id.
     types: FxHashMap<u64, Var>,
+    /// Each derived type that has been made, but for the members of others.
+    made: Vec<(Var, Rc<Datatype>)>,
     shapes: Vec<(Rc<Comm>, Word)>,
 }
 
@@ -184,17 +186,33 @@ impl Context<'_> {
 
     /// A type's handle. A derived type is made and committed at its first use in a case.
     pub fn datatype(&mut self, datatype: &Rc<Datatype>) -> Word {
-        if let Some(basic) = datatype.as_predefined() {
-            return basic.constant.into();
+        if let Some(handle) = self.existing(datatype) {
+            return handle;
         }
         let known = self.planner.handles.types.get(&datatype.id).copied();
         Word::Var(known.filter(|var| self.is_alive(*var)).unwrap_or_else(|| {
             let var = self.construct(datatype, false);
             self.also("type_commit", vec![Arg::update(var, CType::DATATYPE)], Effect::None);
             self.handles().types.insert(datatype.id, var);
+            self.note_type(var, datatype);
             self.keep_always(var, Box::new(move |cx| crate::calls::free_type(cx, var)));
             var
         }))
+    }
+
+    /// The handle of a predefined type, or of one that a step has made and not freed.
+    #[inline]
+    fn existing(&self, datatype: &Datatype) -> Option<Word> {
+        let held = || datatype.held().filter(|var| self.is_alive(*var)).map(Word::Var);
+        datatype.as_predefined().map(|basic| basic.constant.into()).or_else(held)
+    }
+
+    pub fn note_type(&mut self, var: Var, datatype: &Rc<Datatype>) {
+        self.handles().made.push((var, datatype.clone()));
+    }
+
+    pub fn living_types(&self) -> impl Iterator<Item = &Datatype> {
+        self.planner.handles.made.iter().filter(|made| self.is_alive(made.0)).map(|made| &*made.1)
     }
 
     /// Makes a derived type and leaves it uncommitted. Its members are freed at once, as the
@@ -204,8 +222,8 @@ impl Context<'_> {
             unreachable!("a predefined type has no constructor")
         };
         let mut members = Vec::new();
-        let mut member = |cx: &mut Self, of: &Rc<Datatype>| match of.as_predefined() {
-            Some(basic) => Word::from(basic.constant),
+        let mut member = |cx: &mut Self, of: &Rc<Datatype>| match cx.existing(of) {
+            Some(handle) => handle,
             None => {
                 members.push(cx.construct(of, large));
                 Word::Var(members[members.len() - 1])

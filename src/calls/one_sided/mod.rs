@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 pub use accesses::CALLS as ACCESSES;
 pub use epochs::CALLS as EPOCHS;
-pub use queries::CALLS as QUERIES;
+pub use queries::{CALLS as QUERIES, window_attribute};
 pub use windows::CALLS as WINDOWS;
 
 use super::Field;
@@ -27,7 +27,7 @@ const DISP: Field =
 /// Data travels to its target with the history, so no rank needs to simulate its peers for it.
 const DATA: Field = super::fields::DATA.needs(super::Needs::NONE);
 
-const WIN_TYPE: CType = CType::Handle("MPI_Win");
+pub const WIN_TYPE: CType = CType::Handle("MPI_Win");
 
 /// The steps of an example, between the creation and the end of a window `w` of eight `int`s.
 macro_rules! on_a_window {

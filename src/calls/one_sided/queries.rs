@@ -4,8 +4,9 @@ use super::{Flavor, Handle, TARGET, WIN, on_a_window};
 use crate::calls::Call;
 use crate::calls::fields::LARGE;
 use crate::constant;
+use crate::model::Constant;
 use crate::plan::{Arg, CType, Context, Effect, Expect, Var, WindowEvent, Word};
-use crate::problem::Result;
+use crate::problem::{Result, refuse};
 
 pub const SHARED_EXAMPLE: &str = r#"
     { call = "win_allocate_shared", type = "int", count = 4, as = "w" },
@@ -23,6 +24,25 @@ pub const CALLS: &[Call] = &[
         .fields(&[&[WIN]])
         .example(on_a_window!(r#"{ call = "win_get_group", win = "w" },"#)),
 ];
+
+/// What a predefined attribute of the step's window must be.
+pub fn window_attribute(cx: &mut Context, key: Constant) -> Result<Expect> {
+    let handle = Handle::read(cx)?;
+    let is_dynamic = handle.flavor == Flavor::Dynamic;
+    let (size, unit) = if is_dynamic { (0, 1) } else { (handle.bytes(), handle.window.disp_unit) };
+    let to = |ctype, expect| Expect::PointsTo(ctype, Box::new(expect));
+    let models = [constant!("win_separate"), constant!("win_unified")].map(Word::from);
+    Ok(match key.name() {
+        "win_base" if is_dynamic => Expect::Is(constant!("bottom").into()),
+        "win_base" if size == 0 => Expect::Any,
+        "win_base" => Expect::Is(Word::Var(handle.window.base)),
+        "win_size" => to(CType::Aint, Expect::Is(size.into())),
+        "win_disp_unit" => to(CType::Int, Expect::Is(unit.into())),
+        "win_create_flavor" => to(CType::Int, Expect::Is(handle.flavor.constant().into())),
+        "win_model" => to(CType::Int, Expect::OneOf(models.into())),
+        other => refuse!("`{other}` is no attribute of a window"),
+    })
+}
 
 fn shared_query(cx: &mut Context) -> Result<()> {
     let handle = Handle::read(cx)?;

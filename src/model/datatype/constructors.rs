@@ -9,7 +9,7 @@ use crate::model::Constant;
 use crate::problem::{Result, refuse};
 
 /// The call that makes a type. `MPI_Type_get_contents` returns the same arguments, by kind.
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub struct Constructor {
     /// As in a formula: `vector`.
     pub name: &'static str,
@@ -17,7 +17,7 @@ pub struct Constructor {
     pub arguments: Vec<Argument>,
 }
 
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub enum Argument {
     /// The length of the lists that follow, which a formula leaves out.
     Length(i64),

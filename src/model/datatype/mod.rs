@@ -23,7 +23,7 @@ pub const MAX_PARTS: u64 = 1_000_000;
 /// Keeps every displacement far from overflow.
 const MAX_BYTES: i128 = 1 << 50;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Datatype {
     pub definition: Definition,
     /// The same for types that are written alike.
@@ -41,6 +41,8 @@ pub struct Datatype {
     pub uniform: Option<Basic>,
     /// Whether any number of this type is a plain array of `uniform` from `true_lb` on.
     pub dense: bool,
+    /// For a type that a step has made: the variable of its handle, and the type as it was written.
+    pub owner: Option<(u32, Rc<Datatype>)>,
     has_markers: bool,
     alignment: i64,
     depth: u32,
@@ -48,7 +50,7 @@ pub struct Datatype {
     parts: Vec<Part>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Definition {
     Predefined(Basic),
     Derived(Constructor),
@@ -56,7 +58,7 @@ pub enum Definition {
 
 /// `blocks` blocks, `stride` bytes apart, of `count` elements each. Every constructor is a list
 /// of these.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Part {
     displacement: i128,
     blocks: i64,
@@ -93,6 +95,7 @@ impl Datatype {
             true_ub: basic.true_extent() as i64,
             uniform: Some(basic),
             dense: true,
+            owner: None,
             has_markers: false,
             alignment: basic.alignment() as i64,
             depth: 0,
@@ -149,12 +152,23 @@ impl Datatype {
             true_ub,
             uniform,
             dense: uniform.is_some() && ub - lb == stream_bytes && adjoin(&parts, true_lb),
+            owner: None,
             has_markers: markers.is_some(),
             alignment,
             depth,
             weight,
             parts,
         }))
+    }
+
+    /// The same type, as the object in a variable.
+    pub fn held_in(self: &Rc<Self>, var: u32) -> Rc<Self> {
+        Rc::new(Self { owner: Some((var, self.clone())), ..Self::clone(self) })
+    }
+
+    #[inline]
+    pub fn held(&self) -> Option<u32> {
+        self.owner.as_ref().map(|owner| owner.0)
     }
 
     pub fn extent(&self) -> i64 {
@@ -278,12 +292,13 @@ fn hash(value: impl Hash) -> u64 {
 impl Hash for Datatype {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         self.id.hash(state);
+        self.held().inspect(|var| var.hash(state));
     }
 }
 
 impl PartialEq for Datatype {
     fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
+        self.id == other.id && self.held() == other.held()
     }
 }
 
