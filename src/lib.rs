@@ -22,6 +22,8 @@ pub mod plan;
 #[doc(hidden)]
 pub mod problem;
 #[doc(hidden)]
+pub mod reference;
+#[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
 pub mod spec;

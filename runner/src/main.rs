@@ -10,7 +10,7 @@ mod selection;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use mpispec::diagnostic::Diagnostic;
 
 /// Runs declarative conformance tests on an MPI library: mpirun -n 4 runner SPEC...
@@ -32,6 +32,16 @@ struct Cli {
 enum Command {
     /// Prove specs valid without starting MPI
     Check(commands::check::Args),
+    /// Print the reference of every call, field and function
+    Reference(commands::reference::Args),
+    /// Print a JSON Schema of specs, for completion in editors
+    Schema,
+    /// Print a shell's completion script
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
     Review(commands::review::Args),
     Compare(commands::compare::Args),
     Trace(commands::trace::Args),
@@ -42,6 +52,12 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         None => commands::run::run(cli.run),
         Some(Command::Check(args)) => commands::check::run(args),
+        Some(Command::Reference(args)) => commands::reference::run(args),
+        Some(Command::Schema) => commands::reference::schema(),
+        Some(Command::Completions { shell }) => {
+            commands::help_files::completions(Cli::command(), shell)
+        }
+        Some(Command::Man) => commands::help_files::man(Cli::command()),
         Some(Command::Review(args)) => commands::review::run(args),
         Some(Command::Compare(args)) => commands::compare::run(args),
         Some(Command::Trace(args)) => commands::trace::run(args),

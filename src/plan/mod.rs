@@ -6,6 +6,7 @@ mod handles;
 mod one_sided;
 mod op;
 mod planner;
+mod show;
 mod work;
 
 pub use cases::{Case, cases};

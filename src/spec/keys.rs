@@ -46,6 +46,10 @@ pub const KNOWN: &[Field] = &[
     key("intermittent", "It depends on timing or on the CPU, so a pass is not `fixed`."),
 ];
 
+/// Each table below the top level: its key, its header in a file, and its own keys.
+pub const TABLES: &[(&str, &str, &[Field])] =
+    &[("phase", "[[phase]]", PHASE), ("known", "[[known]]", KNOWN)];
+
 pub fn names(tables: &[&[Field]]) -> Vec<&'static str> {
     tables.iter().copied().flatten().map(|key| key.name).collect()
 }

@@ -2,6 +2,8 @@
 
 pub mod check;
 pub mod compare;
+pub mod help_files;
+pub mod reference;
 pub mod review;
 pub mod run;
 pub mod trace;

@@ -148,11 +148,7 @@ impl Executor<'_> {
             {
                 return Ok(());
             }
-            (ExpectedError::None, _) => "success".to_owned(),
-            (ExpectedError::Any, _) => "an error".to_owned(),
-            (ExpectedError::OneOf(classes), _) => {
-                classes.iter().map(|class| class.c_name()).collect::<Vec<_>>().join(" or ")
-            }
+            (expected, _) => expected,
         };
         let got = error.as_ref().map_or("success".to_owned(), ToString::to_string);
         let text = format!("{}: expected {expected}, got {got}", op.name());
@@ -216,10 +212,7 @@ impl Executor<'_> {
         let (got, unwritten) = (frame.read(cell, item), frame.is_unwritten(cell, item));
         let is_poison_right = matches!(expect, Expect::Is(word) if self.word(word) == got);
         if unwritten && *expect != Expect::Any && !is_poison_right {
-            return Err(Fault::Library(format!(
-                "expected {}, but it was never written",
-                describe(expect)
-            )));
+            return Err(Fault::Library(format!("expected {expect:#}, but it was never written")));
         }
         self.check_value(got, ctype, expect)
     }
@@ -239,7 +232,7 @@ impl Executor<'_> {
         };
         let got = match (ctype, expect) {
             _ if holds => return Ok(()),
-            (_, Expect::IsNot(word)) => name(word),
+            (_, Expect::IsNot(word)) => format!("{word:#}"),
             (_, Expect::Flag(truth)) => (!truth).to_string(),
             (CType::Handle(_), _) => "another handle".to_owned(),
             _ => got.to_string(),
@@ -248,33 +241,6 @@ impl Executor<'_> {
             (CType::Int, Expect::Is(word @ Word::Constant(_))) => format!(" ({})", self.word(word)),
             _ => String::new(),
         };
-        Err(Fault::Library(format!("expected {}{value}, got {got}", describe(expect))))
-    }
-}
-
-fn name(word: &Word) -> String {
-    match word {
-        Word::Int(value) | Word::Pointer(value) => value.to_string(),
-        Word::Constant(constant) => constant.c_name(),
-        Word::Flags(flags) => {
-            flags.iter().map(|flag| flag.c_name()).collect::<Vec<_>>().join(" | ")
-        }
-        Word::Scaled { constant, factor, addend } => {
-            format!("{factor} * {} + {addend}", constant.c_name())
-        }
-        Word::Var(_) => "the one from before".to_owned(),
-    }
-}
-
-fn describe(expect: &Expect) -> String {
-    match expect {
-        Expect::Any => "anything".to_owned(),
-        Expect::Is(word) => name(word),
-        Expect::IsNot(word) => format!("anything but {}", name(word)),
-        Expect::OneOf(words) => words.iter().map(name).collect::<Vec<_>>().join(" or "),
-        Expect::Between(least, i64::MAX) => format!("at least {least}"),
-        Expect::Between(least, most) => format!("{least} to {most}"),
-        Expect::Flag(truth) => truth.to_string(),
-        Expect::PointsTo(_, expect) => format!("a pointer to {}", describe(expect)),
+        Err(Fault::Library(format!("expected {expect:#}{value}, got {got}")))
     }
 }
