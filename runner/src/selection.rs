@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use mpispec::limits::Limits;
-use mpispec::plan::{Case, cases};
+use mpispec::plan::{Case, cases, cases_on};
 use mpispec::spec::Spec;
 
 #[derive(clap::Args, Clone, Debug)]
@@ -29,6 +29,9 @@ pub struct Selection {
     /// The largest buffer, and the most in a rank's open requests
     #[arg(long, value_name = "BYTES", default_value_t = Limits::DEFAULT.bytes, help_heading = "Limits")]
     pub max_bytes: u64,
+    /// Whether to keep the cases of specs whose `library` is another.
+    #[arg(skip)]
+    pub any_library: bool,
 }
 
 /// One spec at one size.
@@ -67,8 +70,11 @@ impl Selection {
     pub fn choose(&self, specs: &[Rc<Spec>], size: usize) -> Result<Vec<Chosen>> {
         let mut chosen = Vec::new();
         for spec in specs {
-            let all = cases(spec, size)
-                .map_err(|p| spec.explain(p.note(format!("at world size {size}"))))?;
+            let all = match self.any_library {
+                true => cases(spec, size),
+                false => cases_on(spec, size, &crate::mpi::identify()),
+            };
+            let all = all.map_err(|p| spec.explain(p.note(format!("at world size {size}"))))?;
             let total = all.len() as u64;
             let wanted = |case: &Case| {
                 self.filter.is_empty() || self.filter.iter().any(|text| case.matches(text))

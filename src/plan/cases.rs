@@ -7,7 +7,7 @@ use crate::formula::{Formula, RANK, Value, if_known};
 use crate::model::random::mix_text;
 use crate::problem::{Problem, Result};
 use crate::report::event::Library;
-use crate::spec::{Binding, Known, Phase, Spec};
+use crate::spec::{Binding, EnvVariable, Known, Phase, Spec};
 
 /// One independent run of a phase.
 #[derive(Clone, Debug)]
@@ -25,17 +25,39 @@ pub struct Case {
 }
 
 /// One choice of a value for each environment variable.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Setting {
     env: Vec<(String, String)>,
+    /// The swept variables with their values, and the groups with their positions.
+    parameters: Vec<(String, String)>,
     /// With the variables and every top-level name that is the same on all ranks.
     values: Vec<Value>,
 }
 
+/// The cases on one library. A spec for other libraries has one skip for each phase, and no `env`.
+pub fn cases_on(spec: &Rc<Spec>, size: usize, library: &Library) -> Result<Vec<Case>> {
+    if spec.libraries.is_empty() || spec.libraries.iter().any(|pattern| pattern.matches(library)) {
+        return cases(spec, size);
+    }
+    let wanted: Vec<_> = spec.libraries.iter().map(|pattern| pattern.text.as_str()).collect();
+    let skip: Option<Rc<str>> = Some(format!("it is for {}", wanted.join(" or ")).into());
+    let setting = Rc::new(Setting { values: spec.scope.values(None, size), ..Setting::default() });
+    let skipped = |phase: usize| {
+        let (spec, setting, skip) = (spec.clone(), setting.clone(), skip.clone());
+        Case { spec, size, phase, index: phase as u64, setting, swept: vec![], skip }
+    };
+    Ok((0..spec.phases.len()).map(skipped).collect())
+}
+
+/// The environment variables that advance together, and through how many values.
+fn axes(spec: &Spec) -> impl DoubleEndedIterator<Item = (&[EnvVariable], usize)> {
+    let axes = spec.env.chunk_by(|a, b| a.group.is_some() && a.group == b.group);
+    axes.map(|axis| (axis, axis.iter().fold(1, |most, variable| variable.values.len().max(most))))
+}
+
 pub fn cases(spec: &Rc<Spec>, size: usize) -> Result<Vec<Case>> {
     let mut expansion = Expansion { cases: Vec::new(), visited: 0 };
-    let settings = spec.env.iter().map(|variable| variable.values.len() as u64);
-    let settings = settings.fold(1, u64::saturating_mul);
+    let settings = axes(spec).map(|(_, length)| length as u64).fold(1, u64::saturating_mul);
     expansion.count(spec, settings, settings, &spec.phases[0])?;
     for choice in 0..settings as usize {
         let (setting, skip) = setting(spec, size, choice)?;
@@ -49,13 +71,20 @@ pub fn cases(spec: &Rc<Spec>, size: usize) -> Result<Vec<Case>> {
 
 fn setting(spec: &Spec, size: usize, mut choice: usize) -> Result<(Rc<Setting>, Option<Rc<str>>)> {
     let mut values = spec.scope.values(None, size);
-    let mut env = Vec::new();
-    for variable in spec.env.iter().rev() {
-        let text = &variable.values[choice % variable.values.len()];
-        choice /= variable.values.len();
-        let number = text.parse::<i64>().map(Value::from);
-        values[variable.slot] = number.unwrap_or_else(|_| Value::Text(text.as_str().into()));
-        env.insert(0, (variable.name.clone(), text.clone()));
+    let (mut env, mut parameters) = (Vec::new(), Vec::new());
+    for (axis, length) in axes(spec).rev() {
+        let position = choice % length;
+        choice /= length;
+        for variable in axis.iter().rev() {
+            let text = &variable.values[position % variable.values.len()];
+            let number = text.parse::<i64>().map(Value::from);
+            values[variable.slot] = number.unwrap_or_else(|_| Value::Text(text.as_str().into()));
+            env.insert(0, (variable.name.clone(), text.clone()));
+        }
+        if length > 1 {
+            let numbered = axis[0].group.clone().map(|group| (group, (position + 1).to_string()));
+            parameters.insert(0, numbered.unwrap_or_else(|| env[0].clone()));
+        }
     }
     // A name may be undefined at just the sizes that `requires` rules out.
     let bound = bind_known(&spec.lets, &mut values);
@@ -63,7 +92,7 @@ fn setting(spec: &Spec, size: usize, mut choice: usize) -> Result<(Rc<Setting>, 
         Ok(Some(reason)) => Some(reason),
         other => bound.and(other)?,
     };
-    Ok((Rc::new(Setting { env, values }), skip))
+    Ok((Rc::new(Setting { env, parameters, values }), skip))
 }
 
 /// Sets the names whose formulas can be evaluated so far.
@@ -170,8 +199,7 @@ impl Case {
 
     /// The swept environment variables and names, with their values.
     pub fn parameters(&self) -> Vec<(String, String)> {
-        let env = self.spec.env.iter().zip(self.env());
-        let env = env.filter(|(variable, _)| variable.values.len() > 1).map(|(_, set)| set.clone());
+        let env = self.setting.parameters.iter().cloned();
         let swept = self.phase().sweep.iter().zip(&self.swept);
         env.chain(swept.map(|(binding, value)| (binding.name.clone(), value.to_string()))).collect()
     }

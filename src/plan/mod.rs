@@ -9,7 +9,7 @@ mod planner;
 mod show;
 mod work;
 
-pub use cases::{Case, cases};
+pub use cases::{Case, cases, cases_on};
 pub use context::{Context, Steps};
 pub use one_sided::*;
 pub use op::*;

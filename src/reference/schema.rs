@@ -65,7 +65,11 @@ fn field_shape(field: &Field) -> Value {
 fn with_shape(key: &Field) -> (&Field, Value) {
     let shape = match (key.name, keys::TABLES.iter().find(|table| table.0 == key.name)) {
         ("steps", _) => steps(),
-        ("let" | "sweep" | "env", _) => {
+        ("env", _) => {
+            let group = json!({ "type": "object", "additionalProperties": formula() });
+            json!({ "type": "object", "additionalProperties": { "anyOf": [formula(), group] } })
+        }
+        ("let" | "sweep", _) => {
             json!({ "type": "object", "additionalProperties": formula() })
         }
         (name, Some((_, _, own))) => {

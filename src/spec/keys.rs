@@ -9,8 +9,15 @@ const fn key(name: &'static str, doc: &'static str) -> Field {
 pub const SPEC: &[Field] = &[
     key("description", "What the spec tests."),
     key("tags", "Words for `--filter`. With `advisory`, a failure is only a `warn`."),
+    key(
+        "library",
+        "The libraries that it is for, written as in `[[known]]`. On others it is a `skip`.",
+    ),
     key("requires", "A formula of `size`. Where it is false the spec is a `skip`."),
-    key("env", "Environment variables to set before `MPI_Init`. A list of values is a sweep."),
+    key(
+        "env",
+        "Environment variables to set before `MPI_Init`. A list of values is a sweep. The lists in a table `[env.NAME]` advance together, the shorter ones start again, and `NAME` numbers the settings from 1.",
+    ),
     key("let", "Names for formulas. Each sees those before it."),
     key("phase", "The phases, which run in order.").required(),
     key("known", "Failures that are the library's, and on record."),

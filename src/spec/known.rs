@@ -21,6 +21,8 @@ pub struct Known {
 /// `MPICH`, `MPICH 4.0`, `Open MPI < 5` or `Open MPI >= 4.1, < 5`.
 #[derive(Clone, Debug)]
 pub struct LibraryPattern {
+    /// As it was written.
+    pub text: String,
     name: String,
     /// A version, and how the library's may compare with it, digit for digit.
     limits: Vec<(Vec<u64>, &'static [Ordering])>,
@@ -29,8 +31,7 @@ pub struct LibraryPattern {
 /// Adds an entry to the phases that it names, or to all.
 pub fn add(spec: &mut Spec, table: Table) -> Result<()> {
     let what = "`[[known]]`";
-    let libraries = table.require("library", what)?.items().into_iter();
-    let libraries = libraries.map(LibraryPattern::read).collect::<Result<Vec<_>>>()?;
+    let libraries = LibraryPattern::read_all(table.require("library", what)?)?;
     let reason = table.require("reason", what)?.text()?.trim();
     let intermittent = table.get("intermittent").map_or(Ok(false), Item::boolean)?;
     let mut wanted = Vec::new();
@@ -55,6 +56,14 @@ pub fn add(spec: &mut Spec, table: Table) -> Result<()> {
 }
 
 impl LibraryPattern {
+    /// One pattern, or a list of them.
+    pub fn read_all(item: Item) -> Result<Vec<Self>> {
+        if item.items().is_empty() {
+            return Err(item.problem("this list names no library"));
+        }
+        item.items().into_iter().map(Self::read).collect()
+    }
+
     pub fn read(item: Item) -> Result<Self> {
         Self::parse(item.text()?).ok_or_else(|| {
             item.problem("this names no library and version").hint(
@@ -88,7 +97,8 @@ impl LibraryPattern {
             Some((digits.collect::<Option<_>>()?, allowed))
         };
         let limits = limits.split_terminator(',').map(limit).collect::<Option<_>>()?;
-        Some(Self { name: squeezed(name), limits }).filter(|pattern| !pattern.name.is_empty())
+        Some(Self { text: text.trim().to_owned(), name: squeezed(name), limits })
+            .filter(|pattern| !pattern.name.is_empty())
     }
 
     pub fn matches(&self, library: &Library) -> bool {

@@ -27,6 +27,8 @@ pub struct Spec {
     pub source: Arc<str>,
     pub description: String,
     pub tags: Vec<String>,
+    /// The libraries that it is for. Empty: all.
+    pub libraries: Vec<LibraryPattern>,
     pub requires: Option<Formula>,
     pub env: Vec<EnvVariable>,
     pub lets: Vec<Binding>,
@@ -41,6 +43,8 @@ pub struct EnvVariable {
     pub name: String,
     pub values: Vec<String>,
     pub slot: Slot,
+    /// The lists of one `[env.GROUP]` advance together, and the shorter ones start again.
+    pub group: Option<String>,
 }
 
 /// A name from `let`, `for` or `sweep`.

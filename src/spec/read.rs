@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::step::StepReader;
 use super::table::{Item, Table, parse_document};
-use super::{EnvVariable, Phase, Spec, keys, known};
+use super::{EnvVariable, LibraryPattern, Phase, Spec, keys, known};
 use crate::calls::Needs;
 use crate::formula::Scope;
 use crate::limits::Limits;
@@ -48,6 +48,7 @@ pub fn spec(path: &str, source: &str, limits: Limits) -> Result<Spec> {
         source: source.into(),
         description: top.get("description").map_or(Ok(""), Item::text)?.trim().to_owned(),
         tags: tags.collect::<Result<_>>()?,
+        libraries: top.get("library").map_or(Ok(Vec::new()), LibraryPattern::read_all)?,
         requires,
         env,
         lets,
@@ -62,16 +63,26 @@ pub fn spec(path: &str, source: &str, limits: Limits) -> Result<Spec> {
 }
 
 fn environment(table: Table, scope: &mut Scope) -> Result<Vec<EnvVariable>> {
-    let variable = |(name, span, item): (&str, _, Item)| {
+    let mut entries = Vec::new();
+    for (name, span, item) in table.entries() {
+        match item.table() {
+            Ok(group) => entries.extend(group.entries().map(|entry| (entry, Some(name)))),
+            Err(_) => entries.push(((name, span, item), None)),
+        }
+    }
+    let variable = |((name, span, item), group): ((&str, _, Item), Option<&str>)| {
+        if scope.find(name).is_some() {
+            return Err(Problem::new(format!("`{name}` has a value already")).at(&span));
+        }
         let slot = scope.bind(name).map_err(|problem| problem.at(&span))?;
         let values = item.items().into_iter().map(|value| value.word().map(str::to_owned));
         let values = values.collect::<Result<Vec<_>>>()?;
         if values.is_empty() || values.iter().any(|value| value.contains('\0')) {
             return Err(item.problem("an environment variable needs a value, with no NUL in it"));
         }
-        Ok(EnvVariable { name: name.to_owned(), values, slot })
+        Ok(EnvVariable { name: name.to_owned(), values, slot, group: group.map(str::to_owned) })
     };
-    table.entries().map(variable).collect()
+    entries.into_iter().map(variable).collect()
 }
 
 fn phase(table: Table, scope: &mut Scope) -> Result<Phase> {

@@ -4,5 +4,6 @@ mod formulas;
 mod one_sided;
 mod properties;
 mod reading;
+mod settings;
 mod support;
 mod validity;

@@ -29,7 +29,8 @@ pub struct Args {
     max_check: u64,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.selection.any_library = true;
     let specs = args.selection.load()?;
     ensure!(
         args.sizes.iter().any(|size| args.rank < *size),
