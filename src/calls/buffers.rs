@@ -145,6 +145,12 @@ fn buffer_in(
     let mut stated =
         if cx.has(field) { Some(streams_of(cx, field, &layout.blocks)?) } else { None };
     let named = named_buffer(cx, named, direction, &layout)?;
+    if direction == Direction::Send && named.is_none() && !cx.doomed() && layout.overlaps() {
+        return Err(Problem::new(
+            "two elements to send overlap, so they cannot each have their own value",
+        )
+        .hint("send from a named buffer, made by a `buffer` step"));
+    }
     if let (Some(named), Direction::Send) = (&named, direction) {
         if stated.is_some() {
             return Err(

@@ -32,15 +32,12 @@ const HINT: &str = "order them with a `barrier` or a message";
 
 impl World {
     pub(super) fn claim_pending(&mut self, rank: usize, op: &Op, completion: &Completion) {
-        for request in completion.requests.iter().filter(|_| self.ranks[rank].timeline.kept) {
+        let kept = self.ranks[rank].timeline.kept;
+        for request in completion.requests.iter().filter(|_| kept) {
             if let Awaited::Pending(var) = request
                 && let Some(activity) = self.ranks[rank].requests.get(var)
             {
-                self.claims.made.push((
-                    op.span.clone(),
-                    self.now(rank),
-                    Claim::Pending(activity.clone()),
-                ));
+                self.claim(rank, op, Claim::Pending(activity.clone()));
             }
         }
     }
@@ -56,8 +53,14 @@ impl World {
         if self.ranks[rank].timeline.kept {
             let claim =
                 Claim::Quiet { comm: comm.id, wanted, after: after.unwrap_or(self.mail.posts) };
-            self.claims.made.push((op.span.clone(), self.now(rank), claim));
+            self.claim(rank, op, claim);
         }
+    }
+
+    fn claim(&mut self, rank: usize, op: &Op, claim: Claim) {
+        self.claims.made.push((op.span.clone(), self.now(rank), claim));
+        // Without a tick, the rank's own next call would not count as later.
+        self.ranks[rank].timeline.reserve();
     }
 
     /// What happens before what, once every rank is done.

@@ -186,3 +186,23 @@ fn a_check_that_runs_out_of_work_says_so() {
     let long = phase("{ for = 'k in 0..100000000', call = 'barrier' }");
     assert_eq!(check(&long, 2), Ok(Thoroughness::Unfinished));
 }
+
+#[test]
+fn a_rank_s_own_next_call_comes_after_its_claim() {
+    let receive = r#"{ call = "irecv", source = "rank", type = "int", count = 1, as = "r" },"#;
+    let send = r#"{ call = "send", dest = "rank", type = "int", count = 1 },"#;
+    let finish = r#"{ call = "waitall" },"#;
+    let pending = r#"{ call = "test", request = "r", flag = false },"#;
+    let cancel = r#"{ call = "cancel", request = "r" }, { call = "wait", request = "r" },"#;
+    valid(&[receive, pending, send, finish].concat(), 1);
+    valid(&[receive, cancel, receive, send, finish].concat(), 1);
+    refused(&[receive, send, pending, finish].concat(), 1, "complete here");
+}
+
+#[test]
+fn overlapping_elements_are_only_sent_from_a_named_buffer() {
+    let scatter = r#"{ call = "scatterv", root = 0, type = "int", count = 2, send_displ = 0"#;
+    refused(&format!("{scatter} }},"), 2, "send from a named buffer");
+    let buffer = r#"{ call = "buffer", type = "int", count = 2, as = "x" },"#;
+    valid(&format!(r#"{buffer} {scatter}, send_buffer = "x" }},"#), 2);
+}
