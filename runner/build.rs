@@ -19,6 +19,11 @@ fn main() {
         eprintln!("`{wrapper} -show` failed. Set MPICC to your MPI library's C compiler wrapper.");
         exit(1);
     };
+    // `runner test` looks for the library's launcher beside it.
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let mut places = std::env::split_paths(&folders).map(|folder| folder.join(&wrapper));
+    let place = places.find(|place| place.is_file()).unwrap_or_else(|| wrapper.into());
+    println!("cargo::rustc-env=MPISPEC_MPICC={}", place.display());
     let flags = String::from_utf8_lossy(&shown.stdout).replace('"', "");
     let flags: Vec<&str> = flags.split_whitespace().skip(1).collect();
 

@@ -1,6 +1,6 @@
 //! How much a spec may ask for. The command line can raise each limit.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Limits {
     /// Bytes in a spec file.
     pub file_bytes: u64,

@@ -5,13 +5,14 @@ mod commands;
 mod execute;
 mod job;
 mod mpi;
+mod os;
 mod reporting;
 mod selection;
+mod suite;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use mpispec::diagnostic::Diagnostic;
 
 /// Runs declarative conformance tests on an MPI library: mpirun -n 4 runner SPEC...
 #[derive(Parser)]
@@ -25,11 +26,15 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    run: commands::run::Args,
+    run: job::options::Options,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Launch the jobs itself, and go on after crashes and hangs
+    Test(Box<commands::test::Args>),
+    #[command(hide = true)]
+    Job(commands::job::Args),
     /// Prove specs valid without starting MPI
     Check(commands::check::Args),
     /// Print the reference of every call, field and function
@@ -48,9 +53,17 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            job::launched::Launched::get().refuse(|| drop(error.print()));
+            return ExitCode::from(error.exit_code() as u8);
+        }
+    };
     let outcome = match cli.command {
         None => commands::run::run(cli.run),
+        Some(Command::Test(args)) => commands::test::run(*args),
+        Some(Command::Job(args)) => commands::job::run(args),
         Some(Command::Check(args)) => commands::check::run(args),
         Some(Command::Reference(args)) => commands::reference::run(args),
         Some(Command::Schema) => commands::reference::schema(),
@@ -63,9 +76,7 @@ fn main() -> ExitCode {
         Some(Command::Trace(args)) => commands::trace::run(args),
     };
     outcome.unwrap_or_else(|error| {
-        let diagnostic =
-            error.downcast().unwrap_or_else(|error| Diagnostic::new(format!("{error:#}")));
-        anstream::eprintln!("{}", diagnostic.styled());
+        commands::print_error(&commands::diagnose(error));
         ExitCode::from(2)
     })
 }

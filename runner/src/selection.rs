@@ -52,6 +52,19 @@ impl Selection {
         }
     }
 
+    /// The options that a rerun of any one case may need.
+    pub fn raised_limits(&self) -> impl Iterator<Item = String> {
+        let (own, usual) = (self.limits(), Limits::DEFAULT);
+        let limits = [
+            ("file-bytes", own.file_bytes, usual.file_bytes),
+            ("cases", own.cases, usual.cases),
+            ("steps", own.steps, usual.steps),
+            ("bytes", own.bytes, usual.bytes),
+        ];
+        let raised = limits.into_iter().filter(|(_, own, usual)| own > usual);
+        raised.map(|(name, own, _)| format!("--max-{name}={own}"))
+    }
+
     /// In the order given, a folder's files by name, and none twice.
     pub fn load(&self) -> Result<Vec<Rc<Spec>>> {
         let mut seen = std::collections::HashSet::new();

@@ -268,8 +268,13 @@ impl Case {
         let mut found = None;
         for known in &self.phase().known {
             let is_named = |library| known.libraries.iter().any(|pattern| pattern.matches(library));
-            let holds =
-                |formula: &Formula| formula.get(&mut self.phase_values(None)?, Value::truth);
+            let holds = |formula: &Formula| {
+                let holds = formula.get(&mut self.phase_values(None)?, Value::truth);
+                holds.map_err(|problem| match &known.origin {
+                    Some(origin) => Problem::new(format!("{origin}: {}", problem.message())),
+                    None => problem,
+                })
+            };
             if library.is_none_or(is_named) && known.condition.as_ref().map_or(Ok(true), holds)? {
                 found = found.or(Some(known));
             }

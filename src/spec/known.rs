@@ -1,11 +1,14 @@
 //! `[[known]]`: failures that are the library's, and on record.
 
 use std::cmp::Ordering;
+use std::path::Path;
+use std::rc::Rc;
 
-use super::Spec;
-use super::table::{Item, Table};
-use crate::diagnostic::did_you_mean;
+use super::table::{Item, Table, parse_document};
+use super::{Spec, keys, read_text};
+use crate::diagnostic::{Diagnostic, Excerpt, did_you_mean};
 use crate::formula::Formula;
+use crate::limits::Limits;
 use crate::problem::Result;
 use crate::report::event::Library;
 
@@ -16,6 +19,8 @@ pub struct Known {
     pub reason: String,
     /// It depends on timing or on the CPU, so a pass does not mean that it is fixed.
     pub intermittent: bool,
+    /// `site.toml:12`, for an entry from another file than its spec's.
+    pub origin: Option<String>,
 }
 
 /// `MPICH`, `MPICH 4.0`, `Open MPI < 5` or `Open MPI >= 4.1, < 5`.
@@ -29,7 +34,7 @@ pub struct LibraryPattern {
 }
 
 /// Adds an entry to the phases that it names, or to all.
-pub fn add(spec: &mut Spec, table: Table) -> Result<()> {
+pub fn add(spec: &mut Spec, table: Table, origin: Option<&str>) -> Result<()> {
     let what = "`[[known]]`";
     let libraries = LibraryPattern::read_all(table.require("library", what)?)?;
     let reason = table.require("reason", what)?.text()?.trim();
@@ -38,7 +43,10 @@ pub fn add(spec: &mut Spec, table: Table) -> Result<()> {
     for item in table.items("phase") {
         let (name, names) = (item.text()?, || spec.phases.iter().map(|phase| &phase.name));
         if !names().any(|known| known == name) {
-            let problem = item.problem(format!("this spec has no phase `{name}`"));
+            let problem = item.problem(format!(
+                "{} has no phase `{name}`",
+                origin.map_or("this spec", |_| &spec.path)
+            ));
             return Err(problem.maybe_hint(did_you_mean(name, names())));
         }
         wanted.push(name);
@@ -50,9 +58,49 @@ pub fn add(spec: &mut Spec, table: Table) -> Result<()> {
         let condition = table.formula("if", &mut spec.scope)?;
         spec.scope.leave(mark);
         let (libraries, reason) = (libraries.clone(), reason.to_owned());
-        phase.known.push(Known { libraries, condition, reason, intermittent });
+        let origin = origin.map(str::to_owned);
+        phase.known.push(Known { libraries, condition, reason, intermittent, origin });
     }
     Ok(())
+}
+
+/// Adds a site's own entries to specs that were just loaded. An entry's `spec` is the end of a
+/// spec's path, or of a folder above it. It need not name any spec of this run.
+pub fn add_site_list(
+    specs: &mut [Rc<Spec>],
+    path: &Path,
+    limits: Limits,
+) -> Result<(), Diagnostic> {
+    let (text, name) = (read_text(path, limits)?, path.to_string_lossy());
+    let source = text.strip_prefix('\u{feff}').unwrap_or(&text);
+    let mut add_all = || -> Result<()> {
+        let (document, what) = (parse_document(source)?, "`[[known]]`");
+        let top = Item { value: &document, source }.table()?;
+        let allowed = [&["spec"][..], &keys::names(&[keys::KNOWN])].concat();
+        for item in top.allow(&["known"], "a list of known failures")?.items("known") {
+            let table = item.table()?.allow(&allowed, what)?;
+            table.require("reason", what)?.text()?;
+            for library in table.require("library", what)?.items() {
+                LibraryPattern::read(library)?;
+            }
+            let origin = format!("{name}:{}", Excerpt::new(&name, source, table.span()).line);
+            for item in table.require("spec", what)?.items() {
+                let wanted = Path::new(item.text()?.trim_start_matches("./"));
+                if wanted.file_name().is_none() {
+                    return Err(item.problem("this names no spec or folder"));
+                }
+                let is_named = |spec: &&mut Spec| {
+                    let path = std::path::absolute(&spec.path).unwrap_or_default();
+                    path.ancestors().any(|path| path.ends_with(wanted))
+                };
+                for spec in specs.iter_mut().filter_map(Rc::get_mut).filter(is_named) {
+                    add(spec, table, Some(&origin))?;
+                }
+            }
+        }
+        Ok(())
+    };
+    add_all().map_err(|problem| problem.in_file(&name, source))
 }
 
 impl LibraryPattern {

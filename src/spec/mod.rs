@@ -10,7 +10,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use known::{Known, LibraryPattern};
+pub use known::{Known, LibraryPattern, add_site_list};
 pub use step::{Given, Piece, Step};
 
 use crate::calls::Needs;

@@ -57,7 +57,11 @@ pub fn spec(path: &str, source: &str, limits: Limits) -> Result<Spec> {
         limits,
     };
     for item in top.items("known") {
-        known::add(&mut spec, item.table()?.allow(&keys::names(&[keys::KNOWN]), "`[[known]]`")?)?;
+        known::add(
+            &mut spec,
+            item.table()?.allow(&keys::names(&[keys::KNOWN]), "`[[known]]`")?,
+            None,
+        )?;
     }
     Ok(spec)
 }

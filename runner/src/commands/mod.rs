@@ -3,10 +3,22 @@
 pub mod check;
 pub mod compare;
 pub mod help_files;
+pub mod job;
 pub mod reference;
 pub mod review;
 pub mod run;
+pub mod test;
 pub mod trace;
+
+use mpispec::diagnostic::Diagnostic;
+
+pub fn diagnose(error: anyhow::Error) -> Diagnostic {
+    error.downcast().unwrap_or_else(|error| Diagnostic::new(format!("{error:#}")))
+}
+
+pub fn print_error(diagnostic: &Diagnostic) {
+    anstream::eprintln!("{}", diagnostic.styled());
+}
 
 /// One item of `-n 1,2,4`.
 fn world_size(text: &str) -> Result<usize, String> {

@@ -1,91 +1,214 @@
 //! `mpirun runner SPEC...`: runs specs in the job that this process is a rank of.
 
+use std::collections::HashSet;
 use std::process::ExitCode;
+use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Result;
-use mpispec::calls::Needs;
 use mpispec::diagnostic::Diagnostic;
-use mpispec::report::event::{Event, RunInfo, SpecInfo};
-use mpispec::world::check_case;
+use mpispec::report::text::counted;
+use mpispec::spec::Spec;
 
-use crate::job::{After, Coordinator, Job};
-use crate::mpi::{self, Session};
-use crate::reporting::{ReportArgs, Reporter};
-use crate::selection::{Chosen, Selection};
+use super::{diagnose, print_error};
+use crate::job::folder::{Ending, Folder, Remains, Seat};
+use crate::job::follower::{Follower, News};
+use crate::job::guard::{Guard, Start, wait_until};
+use crate::job::launched::Launched;
+use crate::job::options::Options;
+use crate::job::plan::{Plan, Setting, choose_setting, may_fail};
+use crate::job::position::Stage;
+use crate::job::postmortem::{Postmortem, is_only_interrupted};
+use crate::job::results::{Results, own_name, skipped};
+use crate::job::worker::Work;
+use crate::mpi;
 
-/// How many calls of one case are simulated before it runs, over all ranks.
-const CHECK_WORK: u64 = 200_000;
+/// How long a rank waits for another's files, or for its last lines, once the job has gone wrong.
+const GRACE: Duration = Duration::from_secs(3);
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    selection: Selection,
-    #[command(flatten)]
-    report: ReportArgs,
-    /// What default data is made from
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
-    /// Make MPICH give up its core while it waits, for more ranks than cores
-    #[arg(long = "yield", env = "MPISPEC_YIELD", value_parser = clap::builder::FalseyValueParser::new())]
-    yields: bool,
+pub fn run(options: Options) -> Result<ExitCode> {
+    let launched = Launched::get();
+    if let Err(mismatch) = mpi::check_headers() {
+        return Ok(launched.refuse_for_host(|| print_error(&mismatch)));
+    }
+    let mut results = None;
+    let loaded = (|| {
+        let specs = options.load()?;
+        let setting = choose_setting(&options.selection, &specs, launched.size)?;
+        results = (launched.rank == 0).then(|| Results::new(&options)).transpose()?;
+        Ok((specs, setting))
+    })()
+    .map_err(diagnose);
+    let mut guard = Guard::spawn(&Work::Direct { options: &options, loaded: &loaded })?;
+    let (seat, failed_start) = match guard.start(None) {
+        Start::Seated(seat) => (seat, None),
+        Start::Refused { rank: 0, reason } => return Ok(launched.refuse(|| print_error(&reason))),
+        Start::Refused { .. } => return Ok(ExitCode::SUCCESS),
+        Start::Failed(ending) => {
+            let folder = Folder::create_in(&std::env::temp_dir())?;
+            let Launched { rank, size, .. } = launched;
+            (Seat { rank, size, folder, is_shared: false }, Some(ending))
+        }
+    };
+    let code = match loaded {
+        Err(error) => Ok(launched.refuse(|| print_error(&error))),
+        Ok((specs, setting)) => {
+            let rank = Rank { options: &options, specs, setting, seat: &seat, failed_start };
+            match seat.rank {
+                0 => rank.report(&mut guard, results),
+                _ => rank.stand_by(&mut guard),
+            }
+        }
+    };
+    // Before the others learn that they may exit, and the launcher kills what is left.
+    let code = code.unwrap_or_else(|error| {
+        print_error(&diagnose(error));
+        ExitCode::from(2)
+    });
+    if seat.rank == 0 || !seat.is_shared {
+        seat.folder.remove();
+    }
+    Ok(code)
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let specs = args.selection.load()?;
-    let env = specs.iter().flat_map(|spec| &spec.env);
-    let env: Vec<_> =
-        env.map(|variable| (variable.name.clone(), variable.values[0].clone())).collect();
-    let coordinator = Coordinator { session: Session::start(&env, args.yields)? };
-    let (rank, size, library) = (coordinator.rank(), coordinator.size(), mpi::identify());
-    let chosen = args.selection.choose(&specs, size)?;
-    args.selection.ensure_any(!chosen.is_empty())?;
-    let mut cases: Vec<_> = chosen.iter().flat_map(|chosen| &chosen.cases).collect();
-    cases.sort_by_key(|case| case.phase().traits.needs.has(Needs::FINALIZE));
+struct Rank<'a> {
+    options: &'a Options,
+    specs: Vec<Rc<Spec>>,
+    setting: Setting,
+    seat: &'a Seat,
+    /// How the worker ended, if that was before MPI had started.
+    failed_start: Option<Ending>,
+}
 
-    let mut own_share = cases.iter().skip(rank).step_by(size);
-    let invalid =
-        own_share.find_map(|case| check_case(case, CHECK_WORK).err().map(|p| case.spec.explain(p)));
-    if let Some((_, invalid)) = coordinator.share::<Diagnostic>(invalid)?.into_iter().next() {
-        coordinator.session.finalize()?;
-        return if rank == 0 { Err(invalid.into()) } else { Ok(ExitCode::from(2)) };
+impl Rank<'_> {
+    fn plan(&self) -> Result<Plan> {
+        Plan::new(self.options, &self.specs, &self.setting, self.seat.size)
     }
 
-    let mut reporter = (rank == 0).then(|| Reporter::new(&args.report)).transpose()?;
-    let mut tell = |event| reporter.iter_mut().next().map(|reporter| reporter.event(event));
-    tell(Event::Started(RunInfo {
-        library: library.clone(),
-        host: String::new(),
-        seed: args.seed,
-        settings: Vec::new(),
-        rerun: ["mpirun", "-n", "{ranks}", "runner"].map(String::from).into(),
-        cases: cases.len() as u64,
-    }));
-    for Chosen { spec, total, .. } in &chosen {
-        tell(Event::Spec(SpecInfo {
-            path: spec.path.clone(),
-            ranks: size,
-            description: spec.description.clone(),
-            tags: spec.tags.clone(),
-            phases: spec.phases.iter().map(|phase| phase.name.clone()).collect(),
-            cases: *total,
-        }));
+    fn watch(&self, guard: &mut Guard, meanwhile: impl FnMut()) -> Ending {
+        let Seat { rank, folder, .. } = self.seat;
+        self.failed_start.inspect(|ending| folder.put_ending(*rank, *ending, &guard.position));
+        self.failed_start.unwrap_or_else(|| guard.watch(self.seat, meanwhile))
     }
-    let mut job = Job { coordinator, seed: args.seed, shop: Default::default() };
-    let (mut after, mut failed) = (After::GoOn, false);
-    for case in cases {
-        let mut result;
-        (result, after) = job.run_case(case)?;
-        result.weigh(case, &library);
-        failed |= result.verdict.is_failure();
-        tell(Event::Case(Box::new(result)));
-        if after != After::GoOn {
-            break;
+
+    /// Rank 0's part.
+    fn report(&self, guard: &mut Guard, results: Option<Results>) -> Result<ExitCode> {
+        let Seat { folder, size, is_shared, .. } = self.seat;
+        let mut results = results.map_or_else(|| Results::new(self.options), Ok)?;
+        let mut plan = self.plan().inspect_err(|_| _ = self.watch(guard, || {}))?;
+        let (tasks, seed) = (std::mem::take(&mut plan.tasks), self.options.conduct.seed);
+        let mut follower = Follower::new(folder.clone(), tasks, seed, results.library.clone());
+        let (mut plan, mut error) = (Some(plan), None);
+        // Nothing is printed while a spec may still be refused.
+        let mut tell = |results: &mut Results, news: Vec<News>| {
+            plan.take().inspect(|plan| self.announce(results, plan));
+            for news in news {
+                match news {
+                    News::Result(finished) => results.add(&finished.case, finished.result),
+                    News::Note(note) => results.note(note),
+                }
+            }
+        };
+        let ending = self.watch(guard, || match follower.poll() {
+            Err(refusal) => error = error.take().or(Some(refusal)),
+            Ok(news) if !news.is_empty() || has_begun(folder) => tell(&mut results, news),
+            Ok(_) => {}
+        });
+        error.map_or(Ok(()), Err)?;
+
+        let heard = if *is_shared { *size } else { 1 };
+        let patience = match ending {
+            Ending::Finished => self.options.conduct.setup_timeout() + GRACE,
+            // The launcher's SIGKILL is on its way.
+            Ending::Interrupted => GRACE / 10,
+            _ => GRACE,
+        };
+        wait_until(patience, || (0..heard).all(|rank| folder.has_ended(rank)));
+        let ranks: Vec<Remains> = (0..heard).map(|rank| folder.remains(rank)).collect();
+        let is_interrupted =
+            is_only_interrupted(&ranks) && !ranks.iter().all(Remains::has_finished);
+        let interruption = is_interrupted.then(|| follower.whereabouts(&ranks)).flatten();
+        let end = if is_interrupted { follower.abandon()? } else { follower.conclude(&ranks)? };
+        tell(&mut results, end.news);
+        if let Some((fatal, _)) = end.fatal {
+            results.add(&fatal.case, fatal.result);
+        }
+        if heard < *size {
+            results.note(
+                "the ranks share no folder, so on crashes, hangs and what follows MPI_Finalize this \
+                 report has only rank 0's word; the others print their own"
+                    .to_owned(),
+            );
+        }
+        if let Some(place) = interruption {
+            results.note(format!("the job was interrupted, or the library aborted it, in {place}"));
+        } else if !end.unrun.is_empty() {
+            let why = match self.options.fail_fast && results.has_failure {
+                true => "--fail-fast stopped the job",
+                false => "this job cannot go on; `runner test` resumes in a new one",
+            };
+            results.note(format!("{} not run: {why}", counted(end.unrun.len(), "case")));
+        }
+        results.finish()
+    }
+
+    fn announce(&self, results: &mut Results, plan: &Plan) {
+        let cases = plan.chosen.iter().map(|chosen| chosen.cases.len()).sum();
+        let rerun = ["mpirun", "-n", "{ranks}", &own_name()];
+        results.start(self.options, cases, &rerun, self.setting.clone());
+        let partial: HashSet<_> = plan.left_out.iter().map(|(case, _)| &case.spec.path).collect();
+        for chosen in &plan.chosen {
+            results.announce(chosen, !partial.contains(&chosen.spec.path));
+        }
+        for (case, why) in &plan.left_out {
+            results.add(case, skipped(case, (*why).to_owned()));
         }
     }
-    failed |= reporter.map(Reporter::finish).transpose()? == Some(false);
-    if after != After::Finalized {
-        job.coordinator.share::<()>(None)?;
-        job.coordinator.session.finalize()?;
+
+    /// The part of every other rank.
+    fn stand_by(&self, guard: &mut Guard) -> Result<ExitCode> {
+        let Seat { rank, folder, is_shared, .. } = self.seat;
+        let ending = self.watch(guard, || {});
+        let mut failed = guard.position.failed;
+        if ending == Ending::Finished && !failed {
+            return Ok(ExitCode::SUCCESS);
+        }
+        // The launcher kills rank 0, report written or not, as soon as this rank exits.
+        if *is_shared {
+            wait_until(self.options.conduct.setup_timeout() + GRACE, || !folder.exists());
+            failed |= folder.exists();
+        } else {
+            failed |= self.speak_alone(folder.remains(*rank))?;
+            std::thread::sleep(GRACE);
+        }
+        Ok(ExitCode::from(u8::from(failed)))
     }
-    Ok(ExitCode::from(u8::from(failed)))
+
+    /// Prints what rank 0 cannot know. Returns whether the job must not count as a success.
+    fn speak_alone(&self, remains: Remains) -> Result<bool> {
+        if let Some(invalid) = remains.invalid() {
+            return Err(invalid.into());
+        }
+        let (ranks, tasks) = ([remains], self.plan()?.tasks);
+        let (stage, at) = (ranks[0].position.stage, ranks[0].position.case);
+        let Some(last) = tasks.len().checked_sub(1) else { return Ok(!ranks[0].has_finished()) };
+        let (serial, seed) = (at.min(last), self.options.conduct.seed);
+        let case = &tasks[serial].case;
+        if stage == Stage::Leaving || is_only_interrupted(&ranks) && ranks[0].word.is_none() {
+            return Ok(!ranks[0].has_finished());
+        }
+        let (result, _) = Postmortem { case, serial, seed, ranks: &ranks }.verdict();
+        for finding in &result.findings {
+            let message = format!("{} in `{}`", result.verdict.name(), case.label());
+            print_error(&match finding.at.clone() {
+                Some(at) => Diagnostic::new(message).at(at, &finding.message),
+                None => Diagnostic::new(message).note(&finding.message),
+            });
+        }
+        Ok(result.verdict.is_failure() && !may_fail(case, &mpi::identify()))
+    }
+}
+
+fn has_begun(folder: &Folder) -> bool {
+    folder.position(0).is_some_and(|position| position.stage == Stage::Steps)
 }

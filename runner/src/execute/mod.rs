@@ -97,6 +97,7 @@ impl<'a> Executor<'a> {
     /// Runs up to the next mark. `None` at the end of the case, and once the rank has abandoned it.
     pub fn run_to_mark(&mut self) -> Option<Mark> {
         while !self.outcome.abandoned {
+            position::count_op();
             match self.script.next_op() {
                 Ok(None) => break,
                 Ok(Some(op)) => match op.effect {
@@ -107,6 +108,11 @@ impl<'a> Executor<'a> {
             }
         }
         None
+    }
+
+    /// Whether no request is open, and the library holds none of the case's memory.
+    pub fn is_idle(&self) -> bool {
+        self.requests.is_empty() && self.orphans.is_empty() && self.homes.is_empty()
     }
 
     /// Call it when the case is over on every rank.

@@ -10,6 +10,8 @@ use mpispec::report::event::CaseResult;
 use mpispec::world::Script;
 
 use super::Job;
+use super::folder::Word;
+use super::position::{self, Stage};
 use crate::execute::Executor;
 
 /// What the job can do after a case.
@@ -26,12 +28,9 @@ pub fn lacks(function: Function) -> String {
 }
 
 impl Job {
-    /// On rank 0 the result is the whole case's; elsewhere it is the rank's own.
+    /// On rank 0 the result is the whole case's, unless a step has ended MPI.
     pub fn run_case(&mut self, case: &Rc<Case>) -> Result<(CaseResult, After)> {
         let (began, rank) = (Instant::now(), self.coordinator.rank());
-        if case.skip.is_some() {
-            return Ok((case_result(case, &[]), After::GoOn));
-        }
         if let Some(reason) = self.missing_function(case)? {
             return Ok((
                 case_result(case, &[(0, RankOutcome { skip: Some(reason), ..Default::default() })]),
@@ -44,6 +43,11 @@ impl Job {
         let own =
             |executor: &Executor| Some(executor.outcome.clone()).filter(|own| !own.is_clean());
         let finalized = executor.finalized;
+        let abandoned = executor.outcome.abandoned;
+        if finalized || abandoned {
+            self.seat.leave_word(Word::Outcome(executor.outcome.clone()))?;
+        }
+        position::reach(if abandoned { Stage::Abandoned } else { Stage::Waiting });
         let mut outcomes: Vec<_> = match finalized {
             true => own(&executor).map(|own| (rank, own)).into_iter().collect(),
             false => self.coordinator.share(own(&executor))?,
@@ -52,11 +56,13 @@ impl Job {
         if is_whole && executor.judge_windows(&self.coordinator)? {
             outcomes = self.coordinator.share(own(&executor))?;
         }
+        let is_idle = executor.is_idle();
         executor.close();
+        let is_tainted = !finalized && !is_whole && !self.stopped_together(is_idle, &outcomes)?;
         if let Some(invalid) = outcomes.iter().find_map(|(_, outcome)| outcome.invalid.clone()) {
             return Err(invalid.into());
         }
-        let after = match outcomes.iter().any(|(_, outcome)| outcome.abandoned) {
+        let after = match is_tainted {
             _ if finalized => After::Finalized,
             true => After::Tainted,
             false => After::GoOn,
@@ -65,6 +71,16 @@ impl Job {
             CaseResult { seconds: began.elapsed().as_secs_f64(), ..case_result(case, &outcomes) },
             after,
         ))
+    }
+
+    /// Whether every rank gave up at the same step with nothing open, which leaves no harm behind.
+    fn stopped_together(&self, is_idle: bool, outcomes: &[(usize, RankOutcome)]) -> Result<bool> {
+        let abandoned = outcomes.iter().filter(|(_, outcome)| outcome.abandoned).count();
+        if abandoned < self.coordinator.size() {
+            return Ok(false);
+        }
+        let steps = self.coordinator.share(Some((position::current_step(), is_idle)))?;
+        Ok(steps.iter().all(|(_, step)| *step == (steps[0].1.0, true)))
     }
 
     /// All ranks must skip together, so where the phase could need a function that the library

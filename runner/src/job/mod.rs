@@ -1,8 +1,22 @@
-//! One MPI job: the cases that its ranks run together.
+//! One MPI job: the cases that its ranks run together, and what is left when it goes wrong.
+//!
+//! Each rank is two processes. The *worker* calls MPI. Its parent, the *guard*, never does, so it
+//! can tell how the worker ended and stop one that hangs. Both write to the job's *folder*. A
+//! *follower* reads that and gives the verdicts: in rank 0's guard, or in `runner test`.
 
 mod case;
 pub mod coordinator;
+pub mod folder;
+pub mod follower;
+pub mod guard;
+pub mod launched;
+pub mod options;
+pub mod orders;
+pub mod plan;
 pub mod position;
+pub mod postmortem;
+pub mod results;
+pub mod worker;
 
 pub use case::{After, lacks};
 pub use coordinator::Coordinator;
@@ -13,4 +27,5 @@ pub struct Job {
     pub coordinator: Coordinator,
     pub seed: u64,
     pub shop: Workshop,
+    pub seat: folder::Seat,
 }

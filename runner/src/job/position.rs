@@ -1,13 +1,129 @@
 //! Where this rank is, for whoever has to explain a hang or a crash.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::fs::File;
+use std::io;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
+use mpispec::diagnostic::Span;
 use mpispec::plan::Op;
+use serde::{Deserialize, Serialize};
 
 /// The span of the step that is running: its start in the high half, its end in the low one.
-static STEP: AtomicU64 = AtomicU64::new(0);
+const STEP: usize = 0;
+const OPS: usize = 1;
+const CASE: usize = 2;
+const STAGE: usize = 3;
+const TURN: usize = 4;
+const MILLISECONDS: usize = 5;
+const FAILED: usize = 6;
+const WORDS: usize = 7;
+
+static BOARD: OnceLock<&[AtomicU64; WORDS]> = OnceLock::new();
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    /// In `MPI_Init`, or in the runner's first messages.
+    #[default]
+    Starting,
+    /// Reading and checking specs.
+    Preparing,
+    Steps,
+    /// Through its steps, and in the runner's own messages.
+    Waiting,
+    /// The same, but it gave up halfway, so the others may never come.
+    Abandoned,
+    Finalizing,
+    /// Finalizing after a case that left the library in an unknown state. It may well fail.
+    Leaving,
+    Done,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Position {
+    pub stage: Stage,
+    /// Among the job's cases, from 0.
+    pub case: usize,
+    pub step: Span,
+    /// How many of the case's ops have begun.
+    pub ops: u64,
+    /// Changes whenever the clock starts anew.
+    pub turn: u64,
+    pub timeout: Duration,
+    /// The rank has seen a failure that nothing excuses.
+    pub failed: bool,
+}
+
+impl Position {
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        use Stage::*;
+        let words = bytes.as_chunks().0.first_chunk::<WORDS>()?.map(u64::from_ne_bytes);
+        let stages = [Starting, Preparing, Steps, Waiting, Abandoned, Finalizing, Leaving, Done];
+        Some(Self {
+            stage: stages.into_iter().find(|stage| *stage as u64 == words[STAGE])?,
+            case: words[CASE] as usize,
+            step: (words[STEP] >> 32) as usize..words[STEP] as u32 as usize,
+            ops: words[OPS],
+            turn: words[TURN],
+            timeout: Duration::from_millis(words[MILLISECONDS]),
+            failed: words[FAILED] != 0,
+        })
+    }
+}
+
+pub fn keep_in(file: &File) -> io::Result<()> {
+    let board = crate::os::map_words(file)?;
+    BOARD.get_or_init(|| board);
+    Ok(())
+}
+
+#[inline]
+fn update(word: usize, change: impl FnOnce(u64) -> u64) {
+    if let Some(board) = BOARD.get() {
+        board[word].store(change(board[word].load(Relaxed)), Relaxed);
+    }
+}
 
 #[inline]
 pub fn enter(op: &Op) {
-    STEP.store((op.span.start as u64) << 32 | op.span.end as u64, Ordering::Relaxed);
+    update(STEP, |_| (op.span.start as u64) << 32 | op.span.end as u64);
+}
+
+/// Call it for each op of the script. The count leads back to the loop variables.
+#[inline]
+pub fn count_op() {
+    update(OPS, |ops| ops + 1);
+}
+
+pub fn reach(stage: Stage) {
+    update(STAGE, |_| stage as u64);
+}
+
+/// Starts the clock anew.
+pub fn begin(stage: Stage, case: usize, timeout: Duration) {
+    update(STEP, |_| 0);
+    update(OPS, |_| 0);
+    update(CASE, |_| case as u64);
+    update(TURN, |turn| turn + 1);
+    update(MILLISECONDS, |_| timeout.as_millis() as u64);
+    reach(stage);
+}
+
+pub fn note_failure() {
+    update(FAILED, |_| 1);
+}
+
+fn read(word: usize) -> u64 {
+    BOARD.get().map_or(0, |board| board[word].load(Relaxed))
+}
+
+pub fn current_case() -> usize {
+    read(CASE) as usize
+}
+
+/// The same on all ranks that are in the same step.
+pub fn current_step() -> u64 {
+    read(STEP)
 }

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::sync::LazyLock;
 
+use mpispec::diagnostic::Diagnostic;
 use mpispec::model::{Constant, Kind};
 use mpispec::plan::Function;
 use mpispec::report::event::Library;
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 unsafe extern "C" {
     fn mpispec_constant(name: *const c_char, value: *mut isize) -> c_int;
     fn mpispec_library_version(text: *mut c_char, capacity: usize);
+    safe fn mpispec_header_version() -> *const c_char;
     fn mpispec_explain(code: c_int, text: *mut c_char) -> c_int;
 }
 
@@ -39,6 +41,22 @@ pub fn identify() -> Library {
     // SAFETY: `text` holds an empty string, and the shim writes no more than its length.
     unsafe { mpispec_library_version(text.as_mut_ptr().cast(), text.len()) };
     parse_version(&text_of(&text))
+}
+
+/// Refuses a library other than the one whose headers gave the runner its constants and sizes.
+pub fn check_headers() -> Result<(), Diagnostic> {
+    // SAFETY: the shim returns a string literal.
+    let headers = unsafe { CStr::from_ptr(mpispec_header_version()) }.to_string_lossy();
+    let (headers, loaded) = (parse_version(&headers), identify());
+    // Open MPI's headers leave out an `rc1`.
+    let suffix = loaded.version.strip_prefix(&headers.version);
+    let is_same =
+        suffix.is_some_and(|it| !it.starts_with(|c: char| c.is_ascii_digit() || c == '.'));
+    if headers.name.is_empty() || (headers.name == loaded.name && is_same) {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("this runner was built for {headers}, but has loaded {loaded}"))
+        .hint("check LD_LIBRARY_PATH and LD_PRELOAD, or build it again with that library's MPICC"))
 }
 
 /// From `Open MPI v4.1.4, package: ...`, `MPICH Version:\t4.0.2` and the like.

@@ -13,5 +13,5 @@ mod session;
 pub mod window_memory;
 
 pub use frame::{Cell, Frame};
-pub use library::{Entry, ErrorCode, Functions, constant, identify};
+pub use library::{Entry, ErrorCode, Functions, check_headers, constant, identify};
 pub use session::Session;

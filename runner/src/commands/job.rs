@@ -1,0 +1,48 @@
+//! `runner job FOLDER`: one rank of a job that `runner test` has launched.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use mpispec::diagnostic::Diagnostic;
+
+use crate::job::folder::{Ending, Folder};
+use crate::job::guard::{Guard, Start, wait_until};
+use crate::job::launched::Launched;
+use crate::job::orders::{ORDERS, Orders, REFUSAL};
+use crate::job::worker::Work;
+use crate::mpi;
+
+#[derive(clap::Args)]
+pub struct Args {
+    folder: PathBuf,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let folder = Folder(args.folder);
+    let orders: Orders = folder.get(ORDERS).with_context(|| {
+        format!("cannot read {}: every host must see this folder", folder.0.display())
+    })?;
+    let refuse = |reason: Diagnostic| folder.put(REFUSAL, &reason).map(|()| ExitCode::from(2));
+    let (own, wanted) = (mpi::identify(), &orders.library);
+    if own != *wanted {
+        return refuse(Diagnostic::new(format!("a rank has loaded {own}, and not {wanted}")));
+    }
+    let mut guard = Guard::spawn(&Work::Ordered { orders: &orders, folder: &folder })?;
+    let ending = match guard.start(Some(&folder)) {
+        Start::Seated(seat) => guard.watch(&seat, || {}),
+        Start::Refused { reason, .. } => return refuse(reason),
+        Start::Failed(ending) => {
+            folder.put_ending(Launched::get().rank, ending, &guard.position);
+            folder.stop();
+            ending
+        }
+    };
+    if ending == Ending::Finished {
+        return Ok(ExitCode::SUCCESS);
+    }
+    // The launcher kills the other guards as soon as this one exits.
+    wait_until(Duration::from_millis(500), || (0..orders.size).all(|rank| folder.has_ended(rank)));
+    Ok(ExitCode::FAILURE)
+}

@@ -1,0 +1,169 @@
+//! The process of a rank that watches its worker, and never calls MPI.
+
+use std::io::{PipeReader, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use mpispec::diagnostic::Diagnostic;
+
+use super::folder::{Ending, Folder, Seat};
+use super::position::{Position, Stage};
+use super::worker::{self, Greeting, Work};
+use crate::os;
+
+pub const TICK: Duration = Duration::from_millis(50);
+/// How long a rank that abandoned its case waits for the others.
+const STRANDED: Duration = Duration::from_secs(1);
+
+/// Dropping it kills the worker.
+pub struct Guard {
+    worker: os::Forked,
+    greeting: Receiver<(usize, Greeting)>,
+    setup_timeout: Duration,
+    pub position: Position,
+    last_look: Instant,
+    in_turn: Duration,
+    abandoned_for: Duration,
+}
+
+pub enum Start {
+    Seated(Seat),
+    /// Nothing can run. Every rank has the same reason.
+    Refused {
+        rank: usize,
+        reason: Diagnostic,
+    },
+    Failed(Ending),
+}
+
+impl Guard {
+    /// Call it while the process has one thread.
+    pub fn spawn(work: &Work) -> Result<Self> {
+        let (reader, writer) = std::io::pipe()?;
+        os::defer_interrupts();
+        let Some(worker) = os::fork().context("cannot start the rank's second process")? else {
+            std::process::exit(worker::run(work, writer));
+        };
+        let setup_timeout = work.conduct().setup_timeout();
+        Ok(Self {
+            worker,
+            greeting: listen(reader),
+            setup_timeout,
+            position: Position { timeout: setup_timeout, ..Position::default() },
+            last_look: Instant::now(),
+            in_turn: Duration::ZERO,
+            abandoned_for: Duration::ZERO,
+        })
+    }
+
+    /// Waits for MPI to start. `folder` is the job's, if it has one yet.
+    pub fn start(&mut self, folder: Option<&Folder>) -> Start {
+        loop {
+            let ending = self.look(Duration::ZERO, folder);
+            match self.greeting.recv_timeout(TICK) {
+                Ok((_, Ok(seat))) => return Start::Seated(seat),
+                Ok((rank, Err(reason))) => {
+                    // The launcher has less to say about ranks that have finalized.
+                    while ending.is_none() && self.look(TICK, None).is_none() {}
+                    return Start::Refused { rank, reason };
+                }
+                Err(mpsc::RecvTimeoutError::Disconnected) => std::thread::sleep(TICK / 10),
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+            }
+            if let Some(ending) = ending {
+                return Start::Failed(ending);
+            }
+        }
+    }
+
+    /// Calls `meanwhile` now and then until the worker has ended or must end, and records how.
+    pub fn watch(&mut self, seat: &Seat, mut meanwhile: impl FnMut()) -> Ending {
+        let Seat { rank, folder, .. } = seat;
+        let mut ending = loop {
+            let ending = self.look(TICK, Some(folder));
+            // A verdict on time counts only if the worker has not moved on since the last look.
+            let moved = self.follow(folder.position(*rank));
+            match ending {
+                Some(Ending::TimedOut | Ending::Stranded) if moved => {}
+                Some(ending) => break ending,
+                None => meanwhile(),
+            }
+        };
+        if ending == Ending::Exited(0) && self.position.stage == Stage::Done {
+            ending = Ending::Finished;
+        }
+        // If it were killed now, its peers could crash before their guards have looked.
+        self.worker.signal(libc::SIGSTOP);
+        folder.put_ending(*rank, ending, &self.position);
+        if ending != Ending::Finished {
+            folder.stop();
+        }
+        ending
+    }
+
+    /// Returns whether the clock has started anew.
+    fn follow(&mut self, position: Option<Position>) -> bool {
+        let Some(mut position) = position else { return false };
+        if position.timeout.is_zero() {
+            position.timeout = self.setup_timeout;
+        }
+        let moved = position.turn != self.position.turn;
+        if moved {
+            (self.in_turn, self.abandoned_for) = Default::default();
+        }
+        self.position = position;
+        moved
+    }
+
+    fn look(&mut self, wait: Duration, folder: Option<&Folder>) -> Option<Ending> {
+        let wait = if self.worker.status().is_some() { Duration::ZERO } else { wait };
+        if os::pause(wait) {
+            return Some(Ending::Interrupted);
+        }
+        if let Some(status) = self.worker.status() {
+            return Some(match status.signal() {
+                Some(signal) if os::is_interrupt(signal) && os::pause(TICK) => Ending::Interrupted,
+                Some(signal) => Ending::Signal(signal),
+                None => Ending::Exited(status.code().unwrap_or(1)),
+            });
+        }
+        // Time for which the whole job was suspended does not count.
+        let passed =
+            std::mem::replace(&mut self.last_look, Instant::now()).elapsed().min(TICK * 10);
+        self.in_turn += passed;
+        let is_abandoned = self.position.stage == Stage::Abandoned;
+        self.abandoned_for += if is_abandoned { passed } else { Duration::ZERO };
+        let is_late = self.in_turn > self.position.timeout;
+        if is_abandoned && (is_late || self.abandoned_for > STRANDED) {
+            Some(Ending::Stranded)
+        } else if is_late {
+            Some(Ending::TimedOut)
+        } else {
+            folder.is_some_and(Folder::is_stopped).then_some(Ending::Stopped)
+        }
+    }
+}
+
+fn listen(mut pipe: PipeReader) -> Receiver<(usize, Greeting)> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        let (mut bytes, mut piece) = (Vec::new(), [0; 4096]);
+        while let Ok(length @ 1..) = pipe.read(&mut piece) {
+            bytes.extend(&piece[..length]);
+            if let Ok(greeting) = postcard::from_bytes(&bytes) {
+                return drop(sender.send(greeting));
+            }
+        }
+    });
+    receiver
+}
+
+/// Returns once `is_over`, or after `longest`.
+pub fn wait_until(longest: Duration, mut is_over: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !is_over() && began.elapsed() < longest {
+        std::thread::sleep((began.elapsed() / 4).clamp(TICK / 100, TICK));
+    }
+}

@@ -1,0 +1,74 @@
+//! What the launcher has told this process, before MPI can be asked.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use mpispec::diagnostic::Diagnostic;
+
+/// Each launcher's variables for the rank, the size and the rank on its host. Slurm's come last,
+/// since an `mpirun` inside an allocation inherits them.
+const VARIABLES: [[&str; 3]; 3] = [
+    ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"],
+    ["PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"],
+    ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"],
+];
+
+#[derive(Clone, Copy)]
+pub struct Launched {
+    pub rank: usize,
+    pub size: usize,
+    is_first_on_host: bool,
+}
+
+fn number(variable: &str) -> Option<usize> {
+    std::env::var(variable).ok()?.parse().ok()
+}
+
+impl Launched {
+    /// Under no launcher, or an unknown one, every process takes itself for the only one.
+    pub fn get() -> Self {
+        let read = |[rank, size, local]: [&str; 3]| {
+            let (rank, size) = (number(rank)?, number(size).filter(|size| *size > 0)?);
+            Some(Self { rank, size, is_first_on_host: number(local).unwrap_or(rank) == 0 })
+        };
+        let alone = Self { rank: 0, size: 1, is_first_on_host: true };
+        VARIABLES.into_iter().find_map(read).unwrap_or(alone)
+    }
+
+    /// Refuses a world that is not the one that was launched.
+    pub fn check_world(size: usize, wanted: usize) -> Result<(), Diagnostic> {
+        if size == wanted {
+            return Ok(());
+        }
+        let library = crate::mpi::identify();
+        Err(Diagnostic::new(format!(
+            "{wanted} ranks were launched, but MPI_COMM_WORLD has {size}: the launcher is not \
+             {library}'s"
+        ))
+        .hint("use the `mpirun` that came with this library; `runner test` finds it by itself"))
+    }
+
+    /// For an error that every rank has: rank 0 prints it.
+    pub fn refuse(self, print: impl FnOnce()) -> ExitCode {
+        match self.rank {
+            0 => print(),
+            // The first rank to fail makes the launcher kill the others, spoken or not.
+            _ => std::thread::sleep(Duration::from_secs(1)),
+        }
+        ExitCode::from(2)
+    }
+
+    /// For an error that may be this host's alone.
+    pub fn refuse_for_host(self, print: impl FnOnce()) -> ExitCode {
+        Self { rank: usize::from(!self.is_first_on_host), ..self }.refuse(print)
+    }
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Whether MPICH's launcher has put more ranks on this host than it has cores.
+pub fn is_crowded() -> bool {
+    number("MPI_LOCALNRANKS").is_some_and(|ranks| ranks > cores())
+}

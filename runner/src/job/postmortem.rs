@@ -1,0 +1,204 @@
+//! From what the ranks left behind to the verdict on the case that ended their job.
+
+use std::rc::Rc;
+
+use mpispec::diagnostic::Diagnostic;
+use mpispec::judge::{RankOutcome, case_result};
+use mpispec::plan::{Case, Function};
+use mpispec::report::event::{CaseResult, Finding, Verdict};
+use mpispec::report::record::grouped;
+use mpispec::report::text::some_of;
+use mpispec::world::Script;
+
+use super::folder::{Ending, Remains, Word};
+use super::position::Stage;
+use crate::os;
+
+/// How many ops are planned again, over all ranks, to find their loop variables.
+const REPLAY: u64 = 2_000_000;
+
+pub struct Postmortem<'a> {
+    pub case: &'a Rc<Case>,
+    /// The case's place in the job.
+    pub serial: usize,
+    pub seed: u64,
+    pub ranks: &'a [Remains],
+}
+
+/// Where a rank was.
+struct Place {
+    is_step: bool,
+    function: Option<Function>,
+    text: String,
+}
+
+impl Remains {
+    fn has_died(&self) -> bool {
+        matches!(self.ending, Some(Ending::Exited(_) | Ending::Signal(_)))
+            && self.position.stage != Stage::Leaving
+    }
+
+    pub fn outcome(&self) -> Option<&RankOutcome> {
+        match &self.word {
+            Some(Word::Outcome(outcome)) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    pub fn invalid(&self) -> Option<Diagnostic> {
+        self.outcome()?.invalid.clone()
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.ending == Some(Ending::Finished)
+    }
+}
+
+/// Whether the ranks were only told to stop, and none has anything against the library.
+pub fn is_only_interrupted(ranks: &[Remains]) -> bool {
+    use Ending::*;
+    ranks.iter().all(|it| matches!(it.ending, Some(Interrupted | Stopped | Finished)))
+}
+
+impl Postmortem<'_> {
+    /// With the function that is most to blame.
+    pub fn verdict(&self) -> (CaseResult, Option<Function>) {
+        let here = self.ranks.iter().filter(|it| it.position.case == self.serial);
+        let outcomes: Vec<_> =
+            here.filter_map(|it| Some((it.rank, it.outcome()?.clone()))).collect();
+        let mut result = case_result(self.case, &outcomes);
+        let ended = |ending| self.ranks.iter().find(|it| it.ending == Some(ending));
+        let those = |test: fn(&Remains) -> bool| self.ranks.iter().filter(|it| test(it)).collect();
+        let mut dead: Vec<_> = those(Remains::has_died);
+        // A rank that exits has often only noticed that another is gone.
+        dead.sort_by_key(|it| !matches!(it.ending, Some(Ending::Signal(_))));
+        let (verdict, (findings, function)) = if !dead.is_empty() {
+            (Verdict::Crash, self.findings(&dead, death))
+        } else if self.ranks.iter().all(Remains::has_finished)
+            || outcomes.iter().any(|(_, outcome)| outcome.abandoned)
+        {
+            return (result, None);
+        } else if let Some(late) = ended(Ending::TimedOut) {
+            result.seconds = late.position.timeout.as_secs_f64();
+            result.notes.push(format!("the job was stopped after {} s", result.seconds));
+            (Verdict::Hang, self.findings(&self.unfinished(&mut result), |_| "stuck".into()))
+        } else {
+            let mut killed: Vec<_> = those(|it| it.ending.is_none());
+            if killed.is_empty() || killed.len() == self.ranks.len() {
+                killed = self.unfinished(&mut result);
+            }
+            let note = "the launcher ended the job: the library aborted it, or a rank was killed";
+            result.notes.push(note.to_owned());
+            (Verdict::Crash, self.findings(&killed, |_| "killed".into()))
+        };
+        result.findings.splice(..0, findings);
+        (CaseResult { verdict, reason: None, data_checked: false, ..result }, function)
+    }
+
+    /// Where each rank was, in one line.
+    pub fn whereabouts(&self) -> String {
+        let findings = self.findings(&self.ranks.iter().collect::<Vec<_>>(), |_| "was".into()).0;
+        let lines = findings.into_iter().map(|Finding { at, message }| match at {
+            Some(at) => format!("{message} ({}:{})", at.path, at.line),
+            None => message,
+        });
+        some_of(lines, 4)
+    }
+
+    /// The ranks that had not got through their steps, unless all had. The rest go into a note.
+    fn unfinished(&self, result: &mut CaseResult) -> Vec<&Remains> {
+        let is_through = |it: &&Remains| matches!(it.position.stage, Stage::Waiting | Stage::Done);
+        let (through, behind): (Vec<_>, Vec<_>) = self.ranks.iter().partition(is_through);
+        if behind.is_empty() {
+            return through;
+        }
+        if !through.is_empty() {
+            let ranks: Vec<_> = through.iter().map(|it| it.rank).collect();
+            result.notes.push(format!("{} had finished every step", rank_list(&ranks)));
+        }
+        behind
+    }
+
+    fn findings(
+        &self,
+        ranks: &[&Remains],
+        what: fn(&Remains) -> String,
+    ) -> (Vec<Finding>, Option<Function>) {
+        let (mut blamed, mut replay) = (None, REPLAY);
+        let keyed = ranks.iter().map(|it| {
+            let Place { is_step, function, text } = self.place(it, &mut replay);
+            blamed = blamed.or(function);
+            let span = if is_step { &it.position.step } else { &self.case.phase().span };
+            let text = match &it.word {
+                Some(Word::Broke(why)) if it.has_died() => format!("{why}, {text}"),
+                _ => format!("{} {text}", what(it)),
+            };
+            ((span.clone(), text), it.rank)
+        });
+        let findings = grouped(keyed).into_iter().map(|((span, text), ranks)| Finding {
+            at: Some(self.case.spec.excerpt(span)),
+            message: format!("{}: {text}", rank_list(&ranks)),
+        });
+        (findings.collect(), blamed)
+    }
+
+    fn place(&self, rank: &Remains, replay: &mut u64) -> Place {
+        let position = &rank.position;
+        let text = match position.stage {
+            Stage::Starting => "in MPI_Init, or in the runner's first messages",
+            Stage::Finalizing | Stage::Leaving => "in the MPI_Finalize that ends the job",
+            Stage::Done => "after MPI_Finalize",
+            Stage::Preparing => "in the runner's preparations for this case",
+            _ if position.case != self.serial => "at the end of the case before",
+            Stage::Waiting | Stage::Abandoned => "in the runner's own messages after the steps",
+            Stage::Steps if position.step.is_empty() => "before the first step",
+            Stage::Steps => return self.step(rank, replay),
+        };
+        Place { is_step: false, function: None, text: text.to_owned() }
+    }
+
+    /// Plans the rank's ops again, which costs a running rank nothing but a count.
+    fn step(&self, Remains { rank, position, .. }: &Remains, replay: &mut u64) -> Place {
+        let mut found = None;
+        if let Ok(mut script) = Script::new(self.case.clone(), *rank, self.seed) {
+            let is_near = position.ops <= *replay;
+            for number in 1..=position.ops.min((*replay).max(1000)) {
+                let Ok(Some(op)) = script.next_op() else { break };
+                *replay = replay.saturating_sub(1);
+                if op.span == position.step && op.function.is_some() {
+                    let loops = (number == position.ops).then(|| script.position());
+                    found = op.function.zip(Some(loops.unwrap_or_default()));
+                    if !is_near {
+                        break;
+                    }
+                }
+            }
+        }
+        let text = match &found {
+            None => "in this step".to_owned(),
+            Some((function, loops)) if loops.is_empty() => format!("in {function}"),
+            Some((function, loops)) => format!("in {function}, with {loops}"),
+        };
+        Place { is_step: true, function: found.map(|(function, _)| function), text }
+    }
+}
+
+fn death(rank: &Remains) -> String {
+    match rank.ending {
+        Some(Ending::Signal(signal)) => {
+            format!("died of signal {signal} ({})", os::signal_name(signal))
+        }
+        Some(Ending::Exited(status)) => format!("exited with status {status}"),
+        _ => "ended".to_owned(),
+    }
+}
+
+/// `rank 1`, `ranks 0, 2-5`
+fn rank_list(ranks: &[usize]) -> String {
+    let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+    format!("{noun} {}", some_of(runs.collect::<Vec<_>>().into_iter(), 8))
+}

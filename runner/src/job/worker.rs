@@ -1,0 +1,281 @@
+//! The process of a rank that calls MPI.
+
+use std::io::{PipeWriter, Write};
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use mpispec::diagnostic::Diagnostic;
+use mpispec::judge::RankOutcome;
+use mpispec::report::event::Library;
+use mpispec::spec::Spec;
+use mpispec::world::{Thoroughness, check_case};
+
+use super::folder::{Entry, Folder, Journal, Seat, Word};
+use super::launched::{self, Launched};
+use super::options::{Conduct, Options};
+use super::orders::Orders;
+use super::plan::{CHECK_WORK, Plan, Setting, Task, full_name, may_fail, unfinished_check};
+use super::position::{self, Stage};
+use super::{After, Coordinator, Job};
+use crate::commands::diagnose;
+use crate::mpi::{self, Session};
+
+/// What a worker tells its guard once MPI has started.
+pub type Greeting = Result<Seat, Diagnostic>;
+
+/// How long `MPI_Finalize` is given when the library's state is unknown.
+const LEAVING: Duration = Duration::from_secs(1);
+
+pub enum Work<'a> {
+    /// From the command line. Specs that this rank could not load are an error of the whole job.
+    Direct {
+        options: &'a Options,
+        loaded: &'a Result<(Vec<Rc<Spec>>, Setting), Diagnostic>,
+    },
+    Ordered {
+        orders: &'a Orders,
+        folder: &'a Folder,
+    },
+}
+
+impl Work<'_> {
+    pub fn conduct(&self) -> Conduct {
+        match self {
+            Self::Direct { options, .. } => options.conduct,
+            Self::Ordered { orders, .. } => orders.conduct,
+        }
+    }
+
+    fn setting(&self) -> &[(String, String)] {
+        match self {
+            Self::Direct { loaded, .. } => loaded.as_ref().map_or(&[], |(_, setting)| setting),
+            Self::Ordered { orders, .. } => &orders.setting,
+        }
+    }
+
+    /// An error is the same on every rank.
+    fn find_seat(&self, coordinator: &Coordinator) -> Result<Greeting> {
+        let (rank, size) = (coordinator.rank(), coordinator.size());
+        let (wanted, seat) = match self {
+            Self::Ordered { orders, folder } => {
+                (orders.size, Seat { rank, size, folder: (*folder).clone(), is_shared: true })
+            }
+            Self::Direct { loaded, .. } => {
+                if let Some(error) = disagreement(coordinator, loaded)? {
+                    return Ok(Err(error));
+                }
+                let wanted = if size == 1 { Launched::get().size } else { size };
+                if let Err(error) = Launched::check_world(size, wanted) {
+                    return Ok(Err(error));
+                }
+                let (folder, is_shared) = match shared_folder(coordinator)? {
+                    Some(folder) => (Ok(folder), true),
+                    None => (Folder::create_in(&std::env::temp_dir()), false),
+                };
+                if let Some(error) = first_error(coordinator, folder.as_ref().err())? {
+                    return Ok(Err(error));
+                }
+                (size, Seat { rank, size, folder: folder?, is_shared })
+            }
+        };
+        if let Err(error) = Launched::check_world(size, wanted) {
+            return Ok(Err(error));
+        }
+        Ok(first_error(coordinator, seat.take().err().as_ref())?.map_or(Ok(seat), Err))
+    }
+}
+
+fn first_error(
+    coordinator: &Coordinator,
+    own: Option<&anyhow::Error>,
+) -> Result<Option<Diagnostic>> {
+    let errors = coordinator.share(own.map(|error| format!("{error:#}")))?;
+    Ok(errors.into_iter().next().map(|(_, text)| Diagnostic::new(text)))
+}
+
+/// Ranks that had read different specs would blame the library for it.
+fn disagreement(
+    coordinator: &Coordinator,
+    loaded: &Result<(Vec<Rc<Spec>>, Setting), Diagnostic>,
+) -> Result<Option<Diagnostic>> {
+    let own = loaded.as_ref().map_err(Clone::clone).map(|(specs, _)| {
+        let mut sum = crc32fast::Hasher::new();
+        specs.iter().for_each(|spec| sum.update(spec.source.as_bytes()));
+        sum.finalize()
+    });
+    let first = coordinator.broadcast(own.clone().ok())?;
+    let error = match own {
+        Ok(sum) if Some(sum) == first => None,
+        Ok(_) => Some(Diagnostic::new("the specs are not the same as on rank 0")),
+        Err(error) => Some(error),
+    };
+    let error = coordinator.gather(error)?.into_iter().next().map(|(rank, error)| match rank {
+        0 => error,
+        _ => error.note(format!("on rank {rank}; every rank must be able to read the same specs")),
+    });
+    coordinator.broadcast(error)
+}
+
+/// A new folder that every rank sees, if there is a place for one.
+fn shared_folder(coordinator: &Coordinator) -> Result<Option<Folder>> {
+    for parent in [&std::env::temp_dir(), Path::new(".")] {
+        let made = (coordinator.rank() == 0).then(|| Folder::create_in(parent).ok()).flatten();
+        let Some(folder) = coordinator.broadcast(made.clone())? else { continue };
+        if coordinator.share((!folder.exists()).then_some(()))?.is_empty() {
+            return Ok(Some(folder));
+        }
+        made.inspect(Folder::remove);
+    }
+    Ok(None)
+}
+
+/// Returns the process's exit status.
+pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
+    let conduct = work.conduct();
+    let start = || -> Result<_> {
+        let session = Session::start(work.setting(), conduct.yields || launched::is_crowded())?;
+        let coordinator = Coordinator { session };
+        let greeting = work.find_seat(&coordinator)?;
+        guard.write_all(&postcard::to_stdvec(&(coordinator.rank(), &greeting))?)?;
+        Ok((coordinator, greeting))
+    };
+    let (coordinator, seat) = match { start }() {
+        Ok((coordinator, Ok(seat))) => (coordinator, seat),
+        Ok((coordinator, Err(_))) => return i32::from(coordinator.session.finalize().is_err()),
+        Err(error) => {
+            eprintln!("{error:#}");
+            return 1;
+        }
+    };
+    let (witness, print) = (seat.clone(), std::panic::take_hook());
+    std::panic::set_hook(Box::new(move |panic| {
+        witness.leave_word(Word::Broke(format!("a defect of the runner itself: it {panic}"))).ok();
+        print(panic);
+    }));
+    let job = Job { coordinator, seed: conduct.seed, shop: Default::default(), seat: seat.clone() };
+    let Err(error) = Worker::new(job, conduct).and_then(|worker| worker.run(work)) else {
+        position::reach(Stage::Done);
+        return 0;
+    };
+    let word = match error.downcast() {
+        Ok(invalid) => Word::Outcome(RankOutcome { invalid: Some(invalid), ..Default::default() }),
+        Err(error) => Word::Broke(format!("{error:#}")),
+    };
+    seat.leave_word(word).ok();
+    1
+}
+
+struct Worker {
+    job: Job,
+    conduct: Conduct,
+    library: Library,
+    /// On rank 0.
+    journal: Option<Journal>,
+    /// How many cases are over.
+    done: usize,
+}
+
+impl Worker {
+    fn new(job: Job, conduct: Conduct) -> Result<Self> {
+        let journal = (job.seat.rank == 0).then(|| job.seat.folder.journal()).transpose()?;
+        Ok(Self { job, conduct, library: mpi::identify(), journal, done: 0 })
+    }
+
+    fn write(&mut self, entry: Entry) -> Result<()> {
+        self.journal.as_mut().map_or(Ok(()), |journal| journal.write(&entry))
+    }
+
+    fn begin(&self, stage: Stage) {
+        position::begin(stage, self.done, self.conduct.setup_timeout());
+    }
+
+    fn run(mut self, work: &Work) -> Result<()> {
+        self.begin(Stage::Preparing);
+        let mut after = After::GoOn;
+        match work {
+            Work::Direct { options, loaded } => {
+                let (specs, setting) = loaded.as_ref().map_err(Clone::clone)?;
+                match Plan::new(options, specs, setting, self.job.seat.size) {
+                    Err(error) => self.write(Entry::Refused(diagnose(error)))?,
+                    Ok(plan) if self.check(&plan.tasks)? => {
+                        after = self.run_tasks(&plan.tasks, options.fail_fast)?;
+                    }
+                    Ok(_) => {}
+                }
+            }
+            Work::Ordered { orders, .. } => {
+                for tasks in orders.tasks() {
+                    let tasks = tasks?;
+                    // The time that another rank takes to read the spec is not the first case's.
+                    self.job.coordinator.share::<()>(None)?;
+                    after = self.run_tasks(&tasks, false)?;
+                    if after != After::GoOn {
+                        break;
+                    }
+                    self.begin(Stage::Preparing);
+                }
+            }
+        }
+        match after {
+            After::Finalized => Ok(()),
+            After::GoOn => {
+                self.begin(Stage::Finalizing);
+                self.job.coordinator.session.finalize()
+            }
+            After::Tainted => {
+                self.write(Entry::Tainted)?;
+                position::begin(Stage::Leaving, self.done - 1, LEAVING);
+                self.job.coordinator.session.finalize()
+            }
+        }
+    }
+
+    /// Whether the cases are valid. The ranks share the work.
+    fn check(&mut self, tasks: &[Task]) -> Result<bool> {
+        let Seat { rank, size, .. } = self.job.seat;
+        let mut unfinished = Vec::new();
+        for round in tasks.chunks(size * 16) {
+            self.begin(Stage::Preparing);
+            let mut invalid = None;
+            for Task { case, .. } in round.iter().skip(rank).step_by(size) {
+                match check_case(case, CHECK_WORK) {
+                    Ok(Thoroughness::Unfinished) => unfinished.push(full_name(case)),
+                    Ok(_) => {}
+                    Err(problem) => invalid = invalid.or_else(|| Some(case.spec.explain(problem))),
+                }
+            }
+            if let Some((_, invalid)) = self.job.coordinator.share(invalid)?.into_iter().next() {
+                return self.write(Entry::Refused(invalid)).map(|()| false);
+            }
+        }
+        let own = unfinished.first().map(|name| (unfinished.len(), name.clone()));
+        let all = self.job.coordinator.gather(own)?;
+        if let Some((_, (_, example))) = all.first() {
+            let cases = all.iter().map(|(_, (cases, _))| cases).sum();
+            self.write(Entry::Note(unfinished_check(cases, example)))?;
+        }
+        Ok(true)
+    }
+
+    fn run_tasks(&mut self, tasks: &[Task], fail_fast: bool) -> Result<After> {
+        for Task { case, timeout } in tasks {
+            position::begin(Stage::Steps, self.done, *timeout);
+            let (result, after) = self.job.run_case(case)?;
+            let failed = result.verdict.is_failure() && !may_fail(case, &self.library);
+            if failed {
+                position::note_failure();
+            }
+            if after == After::Finalized {
+                return Ok(after);
+            }
+            self.write(Entry::Result(Box::new(result)))?;
+            self.done += 1;
+            if after != After::GoOn || (fail_fast && self.job.coordinator.broadcast(failed)?) {
+                return Ok(after);
+            }
+        }
+        Ok(After::GoOn)
+    }
+}
