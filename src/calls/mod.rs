@@ -9,14 +9,20 @@ mod compute;
 mod datatypes;
 mod description;
 mod environment;
+mod errors;
 pub mod fields;
+mod local;
 mod one_sided;
+mod partitioned;
 mod point_to_point;
 mod requests;
+mod statuses;
+mod tools;
 
 use std::rc::Rc;
 
 pub use description::{Call, Field, FieldKind, Form, Needs};
+pub(crate) use errors::observe as apply_error_handlers;
 
 use crate::constant;
 use crate::model::Comm;
@@ -29,15 +35,30 @@ pub const CHAPTERS: &[(&str, &[&[Call]])] = &[
         "Point to point",
         &[point_to_point::TRANSFERS, point_to_point::PROBES, point_to_point::BUFFERING],
     ),
-    ("Requests", &[requests::CALLS]),
-    ("Collectives", &[collective::MOVES, collective::REDUCTIONS, collective::OPERATIONS]),
+    ("Requests", &[requests::CALLS, statuses::CALLS]),
+    ("Partitioned communication", &[partitioned::CALLS]),
+    (
+        "Collectives",
+        &[
+            collective::MOVES,
+            collective::REDUCTIONS,
+            collective::REDUCE_LOCAL,
+            collective::OPERATIONS,
+        ],
+    ),
     (
         "One-sided",
         &[one_sided::WINDOWS, one_sided::EPOCHS, one_sided::ACCESSES, one_sided::QUERIES],
     ),
-    ("Datatypes", &[datatypes::OBJECTS]),
+    (
+        "Datatypes",
+        &[datatypes::OBJECTS, datatypes::QUERIES, datatypes::DECODING, datatypes::ADDRESSES],
+    ),
+    ("Packing", &[datatypes::PACKING, datatypes::EXTERNAL]),
     ("Attributes", &[attributes::CALLS, attributes::ON_TYPES, attributes::ON_WINDOWS]),
+    ("Errors", &[errors::CALLS, errors::HANDLERS, errors::WINDOW_HANDLERS]),
     ("Environment", &[environment::CALLS]),
+    ("Tool interface", &[tools::CALLS]),
     ("Local steps", &[compute::CALLS]),
 ];
 
@@ -54,6 +75,10 @@ pub struct State {
     persistent_collectives: rustc_hash::FxHashMap<u64, u64>,
     attributes: attributes::Attributes,
     datatypes: datatypes::Datatypes,
+    pub(crate) errors: errors::Errors,
+    partitioned: partitioned::Partitioned,
+    tools: tools::Tools,
+    allocations: environment::Allocations,
 }
 
 pub fn all() -> impl Iterator<Item = &'static Call> {

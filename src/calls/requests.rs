@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::buffers::{Direction, snapshot, streams_of, within_limit};
 use super::fields::DATA;
-use super::{Call, Field, Form, Needs, point_to_point};
+use super::{Call, Field, Form, Needs, datatypes, partitioned, point_to_point};
 use crate::constant;
 use crate::formula::{ObjectKind, Value};
 use crate::model::{Datatype, NamedBuffer};
@@ -14,7 +14,7 @@ use crate::plan::{
 };
 use crate::problem::{Problem, Result, refuse};
 
-const REQUEST: Field = Field::new("request", "The request.").required();
+pub const REQUEST: Field = Field::new("request", "The request.").required();
 const REQUESTS: Field = Field::new(
     "requests",
     "A list of requests, which may hold `request_null`. By default, every open request.",
@@ -157,6 +157,7 @@ impl Request {
 
 /// Adds what the step's form needs to a call's arguments, and emits it.
 pub fn transfer(cx: &mut Context, mut args: Vec<Arg>, mut work: Work) -> Result<()> {
+    datatypes::from_bottom(cx, &mut args, &mut work)?;
     // A step may free the type before the status is counted in it.
     if let (Flow::Messages(..), Some(recv)) = (&work.flow, &mut work.recv)
         && let Some((_, twin)) = &recv.layout.blocks[0].datatype.owner
@@ -335,7 +336,7 @@ fn listed(cx: &mut Context, field: &Field) -> Result<Vec<Option<Var>>> {
     Ok(vars)
 }
 
-fn one(cx: &mut Context) -> Result<Option<Var>> {
+pub fn one(cx: &mut Context) -> Result<Option<Var>> {
     let value = cx.value(&REQUEST)?;
     resolve(cx, &value).map_err(|problem| cx.blame(&REQUEST, problem.message()))
 }
@@ -351,6 +352,10 @@ fn settle(cx: &mut Context, var: Var, ignore_status: bool) -> Result<Awaited> {
     Ok(Awaited::Completes(var))
 }
 
+pub fn is_active(cx: &Context, var: Var) -> bool {
+    cx.state().requests.open[&var].active
+}
+
 fn complete(cx: &mut Context, arity: Arity, polls: bool) -> Result<()> {
     let vars = match arity {
         Arity::One => vec![one(cx)?],
@@ -362,7 +367,6 @@ fn complete(cx: &mut Context, arity: Arity, polls: bool) -> Result<()> {
     if cx.optional(&FLAG, Value::truth)? == Some(false) {
         pending.clone_from(&vars);
     }
-    let is_active = |cx: &Context, var: Var| cx.state().requests.open[&var].active;
     if !pending.iter().all(|var| vars.contains(var) && var.is_some_and(|var| is_active(cx, var))) {
         refuse!("only an active request that this call is given can be incomplete");
     }
@@ -372,6 +376,8 @@ fn complete(cx: &mut Context, arity: Arity, polls: bool) -> Result<()> {
     let leaves = peeks || (arity == Arity::All && !pending.is_empty());
     let mut requests = Vec::new();
     for var in vars {
+        var.filter(|_| !pending.contains(&var))
+            .map_or(Ok(()), |var| partitioned::ensure_all_ready(cx, var))?;
         requests.push(match var {
             None => Awaited::Null,
             Some(var) if pending.contains(&Some(var)) => Awaited::Pending(var),
@@ -433,10 +439,21 @@ fn start_step(cx: &mut Context, all: bool) -> Result<()> {
             open.filter(|(_, request)| !request.active).map(|(var, _)| Some(*var)).collect()
         }
     };
-    let Some(vars) = vars.into_iter().collect::<Option<Vec<Var>>>().filter(|_| !cx.doomed()) else {
+    let Some(mut vars) = vars.into_iter().collect::<Option<Vec<Var>>>().filter(|_| !cx.doomed())
+    else {
         return misuse(cx, all);
     };
-    let started = vars.iter().map(|var| start(cx, *var, cx.has(&DATA))).collect::<Result<_>>()?;
+    // Partitioned sends are loaded later, and the others must keep their places among the handles.
+    vars.sort_by_key(|var| partitioned::is_send(cx, *var));
+    let mut started = Vec::new();
+    for var in &vars {
+        match start(cx, *var, cx.has(&DATA))? {
+            (var, work) if partitioned::is_send(cx, var) => {
+                partitioned::begin_round(cx, var, work)?
+            }
+            other => started.push(other),
+        }
+    }
     let args = match all {
         true => vec![
             vars.len().into(),
@@ -465,6 +482,9 @@ fn misuse(cx: &mut Context, with_count: bool) -> Result<()> {
 fn free_step(cx: &mut Context) -> Result<()> {
     let Some(var) = one(cx)?.filter(|_| !cx.doomed()) else { return misuse(cx, false) };
     let request = &cx.state().requests.open[&var];
+    if request.active && partitioned::is_one(cx, var) {
+        refuse!("a partitioned request cannot be freed while it is active");
+    }
     let only_sends = |work: &Rc<Work>| matches!(work.flow, Flow::Messages(Some(_), None));
     if request.active && !request.work.as_ref().is_some_and(only_sends) {
         refuse!("this request is active, and only a send may be freed before it completes");
@@ -475,6 +495,9 @@ fn free_step(cx: &mut Context) -> Result<()> {
 
 fn cancel(cx: &mut Context) -> Result<()> {
     let Some(var) = one(cx)?.filter(|_| !cx.doomed()) else { return misuse(cx, false) };
+    if partitioned::is_one(cx, var) {
+        refuse!("a partitioned request cannot be cancelled");
+    }
     let succeeds = cx.get(&CANCELLED, Value::truth)?;
     let request = &cx.state().requests.open[&var];
     match request.work.as_ref().map(|work| &work.flow).filter(|_| request.active) {

@@ -52,6 +52,12 @@ pub enum ObjectKind {
     Info,
     Key,
     Errhandler,
+    ErrorCode,
+    Memory,
+    Packed,
+    Session,
+    PvarHandle,
+    CvarHandle,
 }
 
 impl ObjectKind {
@@ -64,6 +70,12 @@ impl ObjectKind {
             Self::Info => "an info object",
             Self::Key => "an attribute key",
             Self::Errhandler => "an error handler",
+            Self::ErrorCode => "an error class or code",
+            Self::Memory => "memory from `alloc_mem`",
+            Self::Packed => "a packed buffer",
+            Self::Session => "a session of performance variables",
+            Self::PvarHandle => "a performance variable's handle",
+            Self::CvarHandle => "a control variable's handle",
         }
     }
 }

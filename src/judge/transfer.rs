@@ -68,6 +68,12 @@ impl Loaded {
         if let Some(recv) = &mut self.recv {
             recv.clear(if work.in_place { filler | 0x80 } else { POISON });
         }
+        if let (Flow::Collective(collective), Some(memory), Some(recv)) =
+            (&work.flow, &mut self.recv, &work.recv)
+            && let [Input::Combined(before)] = &collective.inputs[..]
+        {
+            memory.write(&recv.layout.blocks[0], &Content::Bytes(before.clone()))?;
+        }
         let Some(send) = &work.send else { return Ok(()) };
         let memory = match (&mut self.send, &send.layout.blocks[..]) {
             (Some(memory), [only]) => {

@@ -56,6 +56,14 @@ constants! {
         "status_ignore" "statuses_ignore" "unweighted" "weights_empty";
     Handle: "comm_null_copy_fn" "comm_dup_fn" "comm_null_delete_fn" "type_null_copy_fn"
         "type_dup_fn" "type_null_delete_fn" "win_null_copy_fn" "win_dup_fn" "win_null_delete_fn";
+    Integer: "err_lastcode" "version" "subversion" "max_library_version_string" "t_bind_no_object"
+        "t_bind_mpi_comm" "t_pvar_class_state" "t_pvar_class_level" "t_pvar_class_size"
+        "t_pvar_class_percentage" "t_pvar_class_highwatermark" "t_pvar_class_lowwatermark"
+        "t_pvar_class_counter" "t_pvar_class_aggregate" "t_pvar_class_timer" "t_pvar_class_generic";
+    ErrorClass: "t_err_invalid_name" "t_err_invalid_handle" "t_err_invalid_index"
+        "t_err_cvar_set_not_now" "t_err_cvar_set_never" "t_err_pvar_no_startstop"
+        "t_err_pvar_no_write" "t_err_pvar_no_atomic";
+    Handle: "t_pvar_session_null" "t_pvar_handle_null" "t_cvar_handle_null";
     Keyword: "null" "blocking" "nonblocking" "persistent" "standard" "synchronous" "buffered"
         "ready";
 }

@@ -5,6 +5,7 @@ mod comm;
 mod constant;
 mod content;
 pub mod datatype;
+pub mod external32;
 mod group;
 mod layout;
 mod ledger;

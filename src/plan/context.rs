@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{Answer, Arg, Effect, ExpectedError, Function, Op, Planner, Question, Var};
 use crate::calls::fields::{AS, ERROR, FORM, LARGE};
-use crate::calls::{Field, Form, Needs, State};
+use crate::calls::{Field, Form, Needs, State, apply_error_handlers};
 use crate::constant;
 use crate::diagnostic::Span;
 use crate::formula::{Formula, Object, ObjectKind, Slot, Value};
@@ -53,7 +53,15 @@ impl<'a> Context<'a> {
             large: cx.flag(&LARGE)?,
         };
         cx.error = cx.optional(&ERROR, expected_error)?.unwrap_or_default();
-        (step.call.lower)(&mut cx)
+        let (first, has_handlers) = (cx.planner.ready.len(), cx.state().errors.has_handlers());
+        (step.call.lower)(&mut cx)?;
+        if has_handlers {
+            for mut op in cx.planner.ready.split_off(first) {
+                apply_error_handlers(&mut cx, Rc::get_mut(&mut op).expect("it was just emitted"))?;
+                cx.planner.ready.push_back(op);
+            }
+        }
+        Ok(())
     }
 
     pub fn rank(&self) -> usize {

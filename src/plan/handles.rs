@@ -51,6 +51,13 @@ impl Context<'_> {
         handles.variables
     }
 
+    /// A new variable that holds the sum of values that only the run knows.
+    pub fn sum(&mut self, ctype: CType, terms: Vec<Word>) -> Var {
+        let var = self.new_var();
+        self.act(Effect::Sum { var, ctype, terms });
+        var
+    }
+
     /// Makes an object alive. If it still is at the end of the case, `free` runs.
     pub fn keep(&mut self, var: Var, free: impl FnOnce(&mut Context) -> Result<()> + 'static) {
         if !self.doomed() {

@@ -116,6 +116,12 @@ pub enum Expect {
     OneOf(Vec<Word>),
     /// Both ends included.
     Between(i64, i64),
+    /// `Between`, for ends that only the run knows.
+    Within(Word, Word),
+    /// Anything. The variable keeps it.
+    Kept(Var),
+    /// The length of the text in the argument before.
+    TextLength,
     /// A C truth value: any number but 0 is true.
     Flag(bool),
     /// The output is the address of such a value.
@@ -176,6 +182,10 @@ impl Arg {
         Self::out_as("flag", CType::Int, Expect::Flag(expected))
     }
 
+    pub fn text_length() -> Self {
+        Self::out_as("resultlen", CType::Int, Expect::TextLength)
+    }
+
     /// A handle that the call makes, which must not be `null`.
     pub fn create(var: Var, ctype: CType, null: Constant) -> Self {
         Self::Variable { var, ctype, expect: Expect::IsNot(null.into()), last_use: false }
@@ -199,6 +209,12 @@ pub enum CFunction {
     /// An attribute's callbacks. Their `extra_state` is the number of the key's variable.
     Copy,
     Delete,
+    /// One of `ERROR_HANDLERS` alike. Its number stands for the `key` of its callbacks.
+    ErrorHandler(Var),
+}
+
+impl CFunction {
+    pub const ERROR_HANDLERS: usize = 4;
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -245,6 +261,8 @@ pub struct Callback {
 pub enum CallbackKind {
     /// With the value for the new object, or `None` to leave the attribute out.
     Copy(Option<i64>),
+    /// An error handler. It gets the call's error or, if that succeeds, its last argument.
+    Error,
     Delete,
 }
 
@@ -276,6 +294,27 @@ pub enum Effect {
     OneSided(Box<super::OneSided>),
     /// The call is repeated until its flag, its only output, is true.
     Poll,
+    /// Sets the variable.
+    Sum {
+        var: Var,
+        ctype: CType,
+        terms: Vec<Word>,
+    },
+    /// The call marks the last partition of a send ready. Its data was loaded by a `Start` with no
+    /// function, before the first.
+    AllReady(Var, Rc<Work>),
+    /// `MPI_Parrived`. With the partition's `bytes` of the stream it is a `Poll`, after which they
+    /// must be there.
+    Arrived {
+        request: Var,
+        bytes: Option<std::ops::Range<usize>>,
+    },
+    /// The call is left out if its `subject` is missing. With a reason for the skip, it finds that
+    /// out: by an output, or by an error that says that there is no such variable or no setting it.
+    Optional {
+        subject: Var,
+        missing: Option<Rc<str>>,
+    },
     Mark(Mark),
     /// With the world, over which it is collective.
     Finalize(Rc<crate::model::Comm>),

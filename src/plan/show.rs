@@ -34,6 +34,11 @@ impl fmt::Display for Expect {
             }),
             Self::Between(least, i64::MAX) => write!(f, "at least {least}"),
             Self::Between(least, most) => write!(f, "{least} to {most}"),
+            Self::Within(least, most) => {
+                least.fmt(f).and_then(|()| f.write_str(" to ")).and_then(|()| most.fmt(f))
+            }
+            Self::Kept(_) => f.write_str("a value"),
+            Self::TextLength => f.write_str("the length of the text"),
             Self::Flag(truth) => write!(f, "{truth}"),
             Self::PointsTo(_, expect) => f.write_str("a pointer to ").and_then(|()| expect.fmt(f)),
         }

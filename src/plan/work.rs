@@ -130,6 +130,10 @@ pub enum Input {
         ranks: Range<usize>,
         skip: usize,
     },
+    /// In a call of one process: this stream.
+    Known(Rc<[u8]>),
+    /// In a call of one process: it starts as this stream, and the input is combined into it.
+    Combined(Rc<[u8]>),
     /// It keeps what it held.
     Untouched,
     /// The standard leaves its contents open.
@@ -192,6 +196,13 @@ impl Work {
                     given: peers.unwrap_or_default().iter().map(|peer| peer.stated(0)).collect(),
                 }))
             }
+            (Input::Known(stream), _) => Some(Content::Bytes(stream.clone())),
+            (Input::Combined(before), Flow::Collective(collective)) => {
+                let operation = collective.operation.clone()?;
+                let operand = Operand { key, operation, rank: 0, ranks: 2 };
+                let given = vec![self.stated(0), Some(before.clone())];
+                Some(Content::Fold(Fold { operand, ranks: 0..2, skip: 0, given }))
+            }
             _ => None,
         }
     }
@@ -209,7 +220,7 @@ impl Work {
         let ranks = filled.flat_map(|(input, _)| match input {
             Input::Block { from, .. } => *from..from + 1,
             Input::Fold { ranks, .. } => ranks.clone(),
-            Input::Untouched | Input::Undefined => 0..0,
+            Input::Known(_) | Input::Combined(_) | Input::Untouched | Input::Undefined => 0..0,
         });
         ranks.map(|rank| group.world_rank(rank)).collect()
     }

@@ -7,12 +7,14 @@ use super::{Activity, World};
 use crate::diagnostic::Span;
 use crate::model::Comm;
 use crate::model::order::{Moment, Order};
-use crate::plan::{Awaited, Completion, Op, Receiving, SendMode};
+use crate::plan::{Awaited, Completion, Op, Receiving, SendMode, Var};
 use crate::problem::Result;
 
 #[derive(Default)]
 pub struct Claims {
     pub deliveries: Vec<Delivery>,
+    /// By rank and request, the partitioned sends that are partly ready, and since when.
+    pub first_ready: rustc_hash::FxHashMap<(usize, Var), Moment>,
     made: Vec<(Span, Moment, Claim)>,
 }
 
@@ -24,6 +26,8 @@ pub struct Delivery {
 enum Claim {
     /// The activity cannot be complete yet.
     Pending(Rc<Activity>),
+    /// No partition of this receive can be there yet.
+    NotArrived(Rc<Activity>),
     /// No such message can be there yet, but for those that receives up to this number take.
     Quiet { comm: u64, wanted: Receiving, after: u64 },
 }
@@ -39,6 +43,12 @@ impl World {
             {
                 self.claim(rank, op, Claim::Pending(activity.clone()));
             }
+        }
+    }
+
+    pub(super) fn claim_not_arrived(&mut self, rank: usize, op: &Op, activity: Rc<Activity>) {
+        if self.ranks[rank].timeline.kept {
+            self.claims.made.push((op.span.clone(), self.now(rank), Claim::NotArrived(activity)));
         }
     }
 
@@ -72,7 +82,7 @@ impl World {
     }
 
     pub(super) fn verify_claims(&self, order: &Order) -> Result<()> {
-        let Claims { deliveries, made } = &self.claims;
+        let Claims { deliveries, made, .. } = &self.claims;
         for Delivery { message, posted } in deliveries {
             if message.mode == SendMode::Ready && !order.before(posted.moment, message.sent) {
                 return Err(self
@@ -98,6 +108,15 @@ impl World {
                     {
                         return Err(refusal("the standard lets this request be complete here")
                             .label(&activity.work.span, "the request"));
+                    }
+                }
+                Claim::NotArrived(activity) => {
+                    self.fuel.spend(deliveries.len() / 64)?;
+                    let own =
+                        deliveries.iter().find(|one| Rc::ptr_eq(&one.posted.receiver, activity));
+                    let ready = own.and_then(|own| own.message.sender.outcome.borrow().first_ready);
+                    if !ready.is_some_and(|ready| order.before(*moment, ready)) {
+                        return Err(refusal("a partition may have arrived by now"));
                     }
                 }
                 Claim::Quiet { comm, wanted, after } => {

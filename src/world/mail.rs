@@ -209,7 +209,11 @@ impl World {
         let recv = receiver.work.recv.as_ref().expect("a receive has a buffer");
         let (sent, room) = (message.block(), &recv.layout.blocks[0]);
         let truncated = sent.stream_bytes() > room.stream_bytes();
-        if !if truncated { room.is_prefix_of(sent) } else { sent.is_prefix_of(room) } {
+        // A partitioned receive takes just its length, and so does one that unpacks.
+        let is_exact = matches!(sender.op.effect, Effect::AllReady(..))
+            || receiver.op.function.is_some_and(|function| function.name == "unpack");
+        let fits = if truncated { room.is_prefix_of(sent) } else { sent.is_prefix_of(room) };
+        if !fits || (is_exact && sent.stream_bytes() != room.stream_bytes()) {
             return Err(self
                 .problem(receiver.rank, "a message and its receive have different type signatures")
                 .label(&receiver.work.span, format!("rank {} receives {room}", receiver.rank))

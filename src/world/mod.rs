@@ -91,6 +91,8 @@ struct Outcome {
     causes: Vec<Moment>,
     truncated: bool,
     cancelled: Option<u64>,
+    /// For a partitioned send, when its first partition was marked ready.
+    first_ready: Option<Moment>,
     /// For a named buffer: the stream for each block.
     arrived: Vec<(usize, Vec<u8>)>,
 }

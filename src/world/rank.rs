@@ -84,6 +84,23 @@ impl World {
                 return Ok(vec![self.begin(rank, op, &plain(&work.comm))?]);
             }
             Effect::Finalize(world) => return Ok(vec![self.begin(rank, op, &plain(world))?]),
+            Effect::Start(started) if op.function.is_none() => {
+                let now = self.now(rank);
+                self.claims.first_ready.extend(started.iter().map(|(var, _)| ((rank, *var), now)));
+            }
+            Effect::AllReady(var, work) => {
+                let activity = self.begin(rank, op, work)?;
+                activity.outcome.borrow_mut().first_ready =
+                    self.claims.first_ready.remove(&(rank, *var));
+                self.ranks[rank].requests.insert(*var, activity);
+            }
+            Effect::Arrived { request, bytes } => {
+                let activity = self.ranks[rank].requests[request].clone();
+                match bytes {
+                    Some(_) => return Ok(vec![activity]),
+                    None => self.claim_not_arrived(rank, op, activity),
+                }
+            }
             Effect::Start(started) => {
                 for (var, work) in started {
                     let activity = self.begin(rank, op, work)?;
@@ -134,6 +151,8 @@ impl World {
             Effect::OneSided(effect) => return Ok(self.one_sided(rank, op, effect)),
             Effect::None
             | Effect::Poll
+            | Effect::Sum { .. }
+            | Effect::Optional { .. }
             | Effect::Transfer(..)
             | Effect::Probe(_)
             | Effect::Cancel { .. }
@@ -191,6 +210,10 @@ impl World {
         let (rank, work) = (activity.rank, &activity.work);
         if let (Effect::Complete(completion), true) = (&op.effect, Rc::ptr_eq(op, &activity.op)) {
             self.claim_pending(rank, op, completion);
+            return Ok(());
+        }
+        // One partition can arrive before the others are ready, so it proves no order.
+        if matches!(op.effect, Effect::Arrived { .. }) {
             return Ok(());
         }
         let mut outcome = activity.outcome.borrow_mut();

@@ -1,5 +1,6 @@
 //! Turns an op's arguments into a C call, and checks its outputs and its return code.
 
+use mpispec::constant;
 use mpispec::judge::{Fault, Judgement, Loaded, Memory};
 use mpispec::plan::{Arg, CType, Expect, ExpectedError, Function, Op, Word};
 
@@ -140,12 +141,22 @@ impl Executor<'_> {
         Ok(())
     }
 
+    pub(super) fn outputs_hold(&mut self, op: &Op, call: &Prepared) -> bool {
+        let mut outputs = call.outputs.iter();
+        outputs.all(|(position, cell)| {
+            self.check_output(&op.args[*position], &call.frame, *cell).is_ok()
+        })
+    }
+
     fn check_error(&mut self, op: &Op, error: Option<ErrorCode>) -> Progress {
         let expected = match (&op.error, &error) {
             (ExpectedError::Any, Some(_)) => return Ok(()),
             (ExpectedError::OneOf(classes), Some(ErrorCode { class: Some(class), .. }))
                 if classes.contains(class) =>
             {
+                return Ok(());
+            }
+            (ExpectedError::OneOf(classes), None) if classes.contains(&constant!("success")) => {
                 return Ok(());
             }
             (expected, _) => expected,
@@ -171,11 +182,16 @@ impl Executor<'_> {
                     true => self.vars.remove(var),
                     false => self.vars.insert(*var, frame.read(cell, 0)),
                 };
-                self.check_item(frame, cell, 0, *ctype, expect)
-                    .map_err(|fault| fault.within("the handle: "))
+                self.check_item(frame, cell, 0, *ctype, expect).map_err(|fault| match ctype {
+                    CType::Handle(_) => fault.within("the handle: "),
+                    _ => fault.within("the number that it sets: "),
+                })
             }
             Arg::Out { name, ctype, expect, .. } => {
                 expect.iter().enumerate().try_for_each(|(item, one)| {
+                    if let Expect::Kept(var) = one {
+                        self.vars.insert(*var, frame.read(cell, item));
+                    }
                     self.check_item(frame, cell, item, *ctype, one).map_err(|fault| {
                         match expect.len() {
                             1 => fault.within(format!("{name}: ")),
@@ -214,12 +230,20 @@ impl Executor<'_> {
         if unwritten && *expect != Expect::Any && !is_poison_right {
             return Err(Fault::Library(format!("expected {expect:#}, but it was never written")));
         }
+        if *expect == Expect::TextLength {
+            let length = frame.text_length_before(cell) as i64;
+            return self.check_value(got, ctype, &Expect::Is(length.into()));
+        }
         self.check_value(got, ctype, expect)
     }
 
     pub(super) fn check_value(&self, got: i64, ctype: CType, expect: &Expect) -> Judgement {
         let holds = match expect {
-            Expect::Any => true,
+            Expect::Any | Expect::Kept(_) | Expect::TextLength => true,
+            Expect::Within(least, most) => {
+                let ends = Expect::Between(self.word(least), self.word(most));
+                return self.check_value(got, ctype, &ends);
+            }
             Expect::Is(word) => got == self.word(word),
             Expect::IsNot(word) => got != self.word(word),
             Expect::OneOf(words) => words.iter().any(|word| got == self.word(word)),
@@ -238,7 +262,10 @@ impl Executor<'_> {
             _ => got.to_string(),
         };
         let value = match (ctype, expect) {
-            (CType::Int, Expect::Is(word @ Word::Constant(_))) => format!(" ({})", self.word(word)),
+            (
+                CType::Int | CType::Aint | CType::Count,
+                Expect::Is(word @ (Word::Constant(_) | Word::Var(_))),
+            ) => format!(" ({})", self.word(word)),
             _ => String::new(),
         };
         Err(Fault::Library(format!("expected {expect:#}{value}, got {got}")))

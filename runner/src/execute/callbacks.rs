@@ -1,12 +1,14 @@
 //! Runs an op's callbacks when the library calls them, and checks how it does.
 
+use std::mem::discriminant;
+
 use mpispec::judge::{Fault, Judgement};
-use mpispec::plan::{Callback, CallbackKind, Op, Word};
+use mpispec::plan::{Arg, Callback, CallbackKind, ExpectedError, Op, Word};
 
 use super::Executor;
 use crate::job::position;
 use crate::mpi::callbacks::{Invocation, Reply, handling};
-use crate::mpi::{self, Entry, Frame};
+use crate::mpi::{self, Entry, ErrorCode, Frame};
 
 impl Executor<'_> {
     pub(super) fn call_with_callbacks(&mut self, op: &Op, frame: &mut Frame, entry: Entry) -> i64 {
@@ -33,7 +35,7 @@ impl Executor<'_> {
         let is_its = |at: &usize| {
             let callback = &expected[*at];
             i64::from(callback.key) == invocation.extra_state
-                && invocation.copies == (callback.kind != CallbackKind::Delete)
+                && discriminant(&invocation.kind) == discriminant(&callback.kind)
         };
         let wrong = |executor: &mut Self, text: String| {
             executor.record(&op.span, Fault::Library(format!("{}: {text}", op.name())));
@@ -65,7 +67,7 @@ impl Executor<'_> {
             );
         }
         ran[at] = true;
-        if let Err(Fault::Library(text)) = self.check_arguments(callback, &invocation) {
+        if let Err(Fault::Library(text)) = self.check_arguments(op, callback, &invocation) {
             wrong(self, format!("{} was given {text}", describe(callback)));
         }
         // An abandoned case shows in `outcome` once the outer call is over.
@@ -74,10 +76,13 @@ impl Executor<'_> {
         Reply { code: mpi::constant(callback.returns), copied }
     }
 
-    fn check_arguments(&self, callback: &Callback, got: &Invocation) -> Judgement {
-        let wrong = if got.value != callback.value {
+    fn check_arguments(&self, op: &Op, callback: &Callback, got: &Invocation) -> Judgement {
+        let is_error = callback.kind == CallbackKind::Error;
+        let wrong = if is_error && !self.is_its_error(op, got.value) {
+            ErrorCode::of(got.value).map_or("success".to_owned(), |error| error.to_string())
+        } else if !is_error && got.value != callback.value {
             format!("the value {}", got.value)
-        } else if got.keyval != self.word(&Word::Var(callback.key)) {
+        } else if !is_error && got.keyval != self.word(&Word::Var(callback.key)) {
             "another key".to_owned()
         } else if got.object != self.word(&callback.object.1) {
             "another object".to_owned()
@@ -86,9 +91,25 @@ impl Executor<'_> {
         };
         Err(Fault::Library(wrong))
     }
+
+    fn is_its_error(&self, op: &Op, code: i64) -> bool {
+        match (&op.error, ErrorCode::of(code)) {
+            (ExpectedError::None, _) => {
+                matches!(op.args.last(), Some(Arg::Word(word)) if self.word(word) == code)
+            }
+            (ExpectedError::OneOf(classes), Some(error)) => {
+                error.class.is_some_and(|class| classes.contains(&class))
+            }
+            (_, error) => error.is_some(),
+        }
+    }
 }
 
 fn describe(callback: &Callback) -> String {
-    let kind = if callback.kind == CallbackKind::Delete { "delete" } else { "copy" };
+    let kind = match callback.kind {
+        CallbackKind::Error => return "the error handler".to_owned(),
+        CallbackKind::Copy(_) => "copy",
+        CallbackKind::Delete => "delete",
+    };
     format!("the {kind} callback of the attribute with value {}", callback.value)
 }

@@ -5,6 +5,7 @@ mod callbacks;
 mod completion;
 mod messages;
 mod one_sided;
+mod optional;
 mod transfers;
 
 use std::rc::Rc;
@@ -47,6 +48,8 @@ pub struct Executor<'a> {
     receives: Receives,
     /// The receives that matched probes have begun.
     matched: FxHashMap<Var, Ticket>,
+    /// The subjects of optional calls that the library lacks.
+    absent: Vec<Var>,
     judged: Vec<(Receipt, Judgement)>,
     /// In a phase that has any.
     windows: Option<Windows>,
@@ -81,6 +84,7 @@ impl<'a> Executor<'a> {
             orphans: Vec::new(),
             receives: Receives::default(),
             matched: FxHashMap::default(),
+            absent: Vec::new(),
             judged: Vec::new(),
             windows: case
                 .phase()
@@ -154,6 +158,18 @@ impl<'a> Executor<'a> {
             Effect::None | Effect::Detach => self.plain_call(op)?,
             Effect::OneSided(effect) => self.one_sided(op, effect),
             Effect::Poll => self.poll(op)?,
+            Effect::Sum { var, terms, .. } => {
+                self.vars.insert(*var, terms.iter().map(|term| self.word(term)).sum());
+            }
+            Effect::AllReady(..) | Effect::Arrived { bytes: None, .. } => self.plain_call(op)?,
+            Effect::Arrived { request, bytes: Some(bytes) } => {
+                self.poll(op)?;
+                let judgement = self.check_partition(*request, bytes.clone());
+                self.note(&op.span, judgement);
+            }
+            Effect::Optional { subject, missing } => {
+                self.optional(op, *subject, missing.as_deref())?
+            }
             Effect::Mark(_) => {}
         }
         if let Some(fault) = mpi::callbacks::take_trouble() {

@@ -1,13 +1,14 @@
 //! Calls that move data, in their three forms.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use mpispec::constant;
 use mpispec::diagnostic::Span;
-use mpispec::judge::{Fault, Loaded, Status, Ticket};
+use mpispec::judge::{Fault, Judgement, Loaded, Status, Ticket};
 use mpispec::model::order::Tick;
 use mpispec::model::{MessageId, Operation, POISON};
-use mpispec::plan::{Collective, Flow, Op, SendMode, Timing, Var, Work};
+use mpispec::plan::{Collective, Flow, Op, Peer, SendMode, Timing, Var, Work};
 
 use super::arguments::Prepared;
 use super::messages::Seen;
@@ -146,6 +147,9 @@ impl Executor<'_> {
             (open.underway, open.cancelled) = (Some(self.begin(&mut open.loaded)), None);
             self.requests.insert(*var, open);
         }
+        if op.function.is_none() {
+            return Ok(());
+        }
         let mut call = self.prepare(op, None)?;
         let error = self.invoke(op, &mut call.frame)?;
         // A library may give a request another handle when it starts it.
@@ -158,6 +162,29 @@ impl Executor<'_> {
             );
         }
         self.conclude(op, &call, error)
+    }
+
+    /// These bytes of a partitioned receive's stream must be there, though it is not complete.
+    pub(super) fn check_partition(&mut self, request: Var, bytes: Range<usize>) -> Judgement {
+        let Loaded { work, recv, .. } = &self.requests[&request].loaded;
+        let (Flow::Messages(_, Some(wanted)), Some(memory), Some(buffer)) =
+            (&work.flow, recv, &work.recv)
+        else {
+            unreachable!("only a receive has partitions that arrive")
+        };
+        let Peer::Rank(source) = wanted.source else { return Ok(()) };
+        let from = work.comm.peers().world_rank(source);
+        let Some(sent) = self.script.message(&self.ledger, work.comm.id, from, wanted.tag)? else {
+            return Ok(());
+        };
+        let compared = memory.compare(
+            &mut self.shop.pool,
+            &buffer.layout.blocks[0],
+            bytes,
+            &sent.content,
+            None,
+        );
+        compared.map_err(|fault| fault.within("MPI_Parrived said true, but "))
     }
 
     /// Judges a transfer that is complete. Its status, if any, is in `frame`.

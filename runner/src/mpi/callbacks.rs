@@ -1,4 +1,4 @@
-//! The functions that the library calls back: attribute callbacks and reduction operations.
+//! What the library calls back: attribute callbacks, error handlers and reduction operations.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
@@ -9,15 +9,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use mpispec::judge::Fault;
 use mpispec::model::{Block, Datatype, Operation, UserOperation};
-use mpispec::plan::{CFunction, CType};
+use mpispec::plan::{CFunction, CType, CallbackKind};
 use rustc_hash::FxHashMap;
 
 use super::Frame;
 use super::frame::width;
 
-/// The arguments of an attribute's callback.
+/// The arguments of a callback. An error handler has its code for a `value`, and its number for
+/// `extra_state`.
 pub struct Invocation {
-    pub copies: bool,
+    pub kind: CallbackKind,
     pub object: i64,
     pub keyval: i64,
     pub value: i64,
@@ -73,16 +74,19 @@ pub fn handling<T>(handler: &mut Handler, call: impl FnOnce() -> T) -> T {
     result
 }
 
-fn dispatch(copies: bool, object: i64, keyval: c_int, value: i64, extra_state: i64) -> Reply {
+fn dispatch(kind: CallbackKind, object: i64, keyval: c_int, value: i64, extra_state: i64) -> Reply {
     let Some(mut handler) = HANDLER.take() else {
-        complain("an attribute's callback ran in a call that has none to run");
+        complain(match kind {
+            CallbackKind::Error => "an error handler ran that should not",
+            _ => "an attribute's callback ran in a call that has none to run",
+        });
         return Reply { code: 0, copied: None };
     };
     let object = if width(CType::COMM) == 4 { (object as i32).into() } else { object };
     // SAFETY: `handling` keeps it alive, and it is out of `HANDLER` while it runs, so this is the
     // only reference.
     let reply = unsafe { handler.as_mut() }(Invocation {
-        copies,
+        kind,
         object,
         keyval: keyval.into(),
         value,
@@ -93,7 +97,7 @@ fn dispatch(copies: bool, object: i64, keyval: c_int, value: i64, extra_state: i
 }
 
 extern "C" fn delete(object: i64, keyval: c_int, value: i64, extra_state: i64) -> c_int {
-    dispatch(false, object, keyval, value, extra_state).code as c_int
+    dispatch(CallbackKind::Delete, object, keyval, value, extra_state).code as c_int
 }
 
 extern "C" fn copy(
@@ -104,13 +108,19 @@ extern "C" fn copy(
     out: *mut i64,
     flag: *mut c_int,
 ) -> c_int {
-    let reply = dispatch(true, object, keyval, value, extra_state);
+    let reply = dispatch(CallbackKind::Copy(None), object, keyval, value, extra_state);
     // SAFETY: the standard has the library pass the addresses of a pointer and of an `int`.
     unsafe {
         reply.copied.inspect(|copied| out.write(*copied));
         flag.write(reply.copied.is_some().into());
     }
     reply.code as c_int
+}
+
+/// C declares it with further arguments, which only a library's own handlers read.
+extern "C" fn handle_error<const NUMBER: i64>(object: i64, code: i64) {
+    let (object, code) = (Frame::follow(object, CType::COMM), Frame::follow(code, CType::Int));
+    dispatch(CallbackKind::Error, object, 0, code, NUMBER);
 }
 
 /// Tells reduction functions what the type with this handle is.
@@ -166,6 +176,11 @@ pub fn address(function: &CFunction, large: bool) -> Option<i64> {
     let pointer = match function {
         CFunction::Copy => copy as *const (),
         CFunction::Delete => delete as *const (),
+        CFunction::ErrorHandler(number) => {
+            let functions: [_; CFunction::ERROR_HANDLERS] =
+                [handle_error::<0>, handle_error::<1>, handle_error::<2>, handle_error::<3>];
+            functions[*number as usize] as *const ()
+        }
         CFunction::Reduction(operation) => {
             let functions: [_; MOST_OPERATIONS] = each_slot!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
             let slot = OPERATIONS.with_borrow_mut(|operations| {

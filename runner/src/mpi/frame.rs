@@ -44,6 +44,7 @@ pub(super) fn width(ctype: CType) -> usize {
     match ctype {
         CType::Int => 4,
         CType::Aint | CType::Count | CType::Pointer => 8,
+        CType::Handle(name) if name.starts_with("MPI_T_") => 8,
         CType::Handle(_) => mpispec_handle_bytes,
     }
 }
@@ -130,6 +131,12 @@ impl Frame {
                 cell.width * cell.items,
             )
         }
+    }
+
+    /// The length of the C string in the argument before this one.
+    pub fn text_length_before(&self, cell: Cell) -> usize {
+        let bytes = self.all_bytes(Cell { index: cell.index - 1, ..cell });
+        bytes.iter().take_while(|byte| **byte != 0).count()
     }
 
     /// Whether the library wrote past the end of a cell.

@@ -159,7 +159,7 @@ fn get_predefined(cx: &mut Context, family: Family, key: Constant) -> Result<()>
         Some("io") => rank_or(&[constant!("proc_null"), constant!("any_source")]),
         // It need not be there, so there may be nothing to point to.
         Some("wtime_is_global") => Expect::Any,
-        Some("lastusedcode") => int(Expect::Between(1, most)),
+        Some("lastusedcode") => int(Expect::Within(super::errors::last_class(cx), most.into())),
         _ => {
             return Err(cx
                 .blame(&KEY, format!("this object need not have an attribute `{}`", key.name()))

@@ -2,6 +2,7 @@
 
 mod moves;
 mod operations;
+mod reduce_local;
 mod reductions;
 pub mod side;
 
@@ -9,6 +10,7 @@ use std::rc::Rc;
 
 pub use moves::CALLS as MOVES;
 pub use operations::CALLS as OPERATIONS;
+pub use reduce_local::CALLS as REDUCE_LOCAL;
 pub use reductions::CALLS as REDUCTIONS;
 
 use super::fields::{COMM, DATA, RESULT, TOLERANCE};

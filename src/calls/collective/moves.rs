@@ -3,6 +3,7 @@
 use super::side::{RECV_DISPL, SEND_DISPL, Side, Spread, TYPED, VARIED, ignored, in_place_args};
 use super::{COMMON, Draft, IN_PLACE, ROOT};
 use crate::calls::buffers::Direction::{Recv, Send};
+use crate::calls::datatypes::BOTTOM;
 use crate::calls::fields::*;
 use crate::calls::requests::STARTS;
 use crate::calls::{Call, Form};
@@ -24,7 +25,7 @@ pub const CALLS: &[Call] = &[
         .forms(Form::ALL)
         .example(r#"{ call = "barrier" },"#),
     Call::new("bcast", bcast, "The root's data goes to all.")
-        .fields(&[&[ROOT], ONE_BUFFER, COMMON])
+        .fields(&[&[ROOT, BOTTOM], ONE_BUFFER, COMMON])
         .forms(Form::ALL)
         .example(r#"{ call = "bcast", root = 0, type = "vector(4, 1, 2, double)", count = 3 },"#),
     moving!(

@@ -2,6 +2,7 @@
 
 use super::{DEST, SOURCE, TAG, read_peer, read_receiving, read_tag};
 use crate::calls::buffers::{Direction, Signature};
+use crate::calls::datatypes::BOTTOM;
 use crate::calls::fields::*;
 use crate::calls::requests::{IGNORE_STATUS, STARTS, transfer};
 use crate::calls::{Call, Field, Form, Needs};
@@ -18,8 +19,9 @@ const MODE: Field = Field::new(
 const SEND_TAG: Field = Field::new("send_tag", "`tag`, for the send.");
 const RECV_TAG: Field = Field::new("recv_tag", "`tag`, for the receive.");
 
-const SENDS: &[Field] = &[DEST, TAG, COMM, DATA, STARTS];
-const EXCHANGES: &[Field] = &[DEST, SOURCE, TAG, SEND_TAG, RECV_TAG, COMM, DATA, IGNORE_STATUS];
+const SENDS: &[Field] = &[DEST, TAG, COMM, DATA, STARTS, BOTTOM];
+const EXCHANGES: &[Field] =
+    &[DEST, SOURCE, TAG, SEND_TAG, RECV_TAG, COMM, DATA, IGNORE_STATUS, BOTTOM];
 
 const EXAMPLE: &str = r#"
     { call = "send", dest = 1, tag = 7, type = "int", count = 3, if = "rank == 0" },
@@ -53,7 +55,7 @@ pub const CALLS: &[Call] = &[
                { call = "waitall" },"#,
         ),
     Call::new("recv", recv, "A receive. Its status is checked, with `MPI_Get_count` and `MPI_Get_elements`.")
-        .fields(&[&[SOURCE, TAG, COMM], ONE_BUFFER, OUTPUT, &[IGNORE_STATUS, STARTS]])
+        .fields(&[&[SOURCE, TAG, COMM], ONE_BUFFER, OUTPUT, &[IGNORE_STATUS, STARTS, BOTTOM]])
         .forms(Form::ALL)
         .example(EXAMPLE),
     Call::new("sendrecv", |cx| exchange(cx, false), "A send and a receive at once.")
