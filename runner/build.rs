@@ -13,6 +13,7 @@ fn main() {
     }
     println!("cargo::rerun-if-changed=src/mpi/shim.c");
     println!("cargo::rerun-if-changed=src/mpi/idle.c");
+    println!("cargo::rerun-if-changed=src/mpi/pvars.c");
 
     let shown = Command::new(&wrapper).arg("-show").output();
     let Some(shown) = shown.ok().filter(|shown| shown.status.success()) else {
@@ -31,7 +32,9 @@ fn main() {
     for flag in flags.iter().filter(|flag| flag.starts_with("-I") || flag.starts_with("-D")) {
         shim.flag(flag);
     }
-    shim.files(["src/mpi/shim.c", "src/mpi/idle.c"]).warnings_into_errors(true).compile("shim");
+    shim.files(["src/mpi/shim.c", "src/mpi/idle.c", "src/mpi/pvars.c"])
+        .warnings_into_errors(true)
+        .compile("shim");
 
     for flag in flags {
         if let Some(folder) = flag.strip_prefix("-L") {

@@ -2,6 +2,7 @@
 #![deny(unsafe_code)]
 
 mod commands;
+mod counters;
 mod execute;
 mod job;
 mod mpi;

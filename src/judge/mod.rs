@@ -1,12 +1,18 @@
 //! Compares what a rank observed with what the model expects.
 
+mod bounds;
+mod grades;
 mod memory;
+mod readings;
 mod receives;
 mod transfer;
 mod verdict;
 mod windows;
 
+pub use bounds::{check_expectations, check_length};
+pub use grades::Grader;
 pub use memory::{Memory, Pool};
+pub use readings::{Reach, Readings, Series, Unread};
 pub use receives::{Books, Receipt, Receives, Status, Ticket};
 pub use transfer::Loaded;
 pub use verdict::{RankOutcome, case_result, merge_failures};

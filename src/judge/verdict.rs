@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Failure;
+use super::{Failure, Readings, bounds};
 use crate::diagnostic::Diagnostic;
 use crate::plan::Case;
 use crate::report::event::{CaseResult, Finding, Library, Verdict};
@@ -18,6 +18,8 @@ pub struct RankOutcome {
     pub invalid: Option<Diagnostic>,
     /// The rank stopped before the end of its steps.
     pub abandoned: bool,
+    /// In a phase with expectations.
+    pub readings: Option<Readings>,
 }
 
 impl RankOutcome {
@@ -45,7 +47,7 @@ pub fn merge_failures<'a>(
     by_step.into_iter().map(finding).collect()
 }
 
-/// The verdict on the calls and their data. `outcomes` has each rank that is not clean, in order.
+/// The verdict on the calls, their data and the counters. `outcomes` has each rank that is not clean, in order.
 pub fn case_result(case: &Case, outcomes: &[(usize, RankOutcome)]) -> CaseResult {
     let failures =
         outcomes.iter().filter_map(|(rank, outcome)| Some((*rank, outcome.failure.as_ref()?)));
@@ -57,7 +59,7 @@ pub fn case_result(case: &Case, outcomes: &[(usize, RankOutcome)]) -> CaseResult
         Some(_) => Verdict::Skip,
         None => Verdict::Pass,
     };
-    CaseResult {
+    let mut result = CaseResult {
         spec: case.spec.path.clone(),
         ranks: case.size,
         phase: case.phase().name.clone(),
@@ -71,8 +73,11 @@ pub fn case_result(case: &Case, outcomes: &[(usize, RankOutcome)]) -> CaseResult
         bounds: Vec::new(),
         counters: Vec::new(),
         notes: Vec::new(),
+        trials: Vec::new(),
         seconds: 0.0,
-    }
+    };
+    bounds::judge(case, outcomes, &mut result);
+    result
 }
 
 impl CaseResult {

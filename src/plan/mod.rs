@@ -7,6 +7,7 @@ mod one_sided;
 mod op;
 mod planner;
 mod show;
+mod watch;
 mod work;
 
 pub use cases::{Case, cases, cases_on};
@@ -14,4 +15,5 @@ pub use context::{Context, Steps};
 pub use one_sided::*;
 pub use op::*;
 pub use planner::{Answer, Fuel, Next, Planner, Question};
+pub use watch::Bindable;
 pub use work::*;

@@ -335,6 +335,10 @@ pub enum Timing {
 pub enum Mark {
     /// The case's communicators exist, and its steps begin.
     Begin,
+    /// The object of the phase's `bind` with this index exists. The op's argument is its handle.
+    Bind(usize, super::Bindable),
+    /// The next ops free that object.
+    Free(usize),
     /// A step asks for the second reading now.
     Read,
     /// The steps are done; what follows only frees objects.

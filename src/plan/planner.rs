@@ -102,6 +102,7 @@ pub struct Planner {
     pub(super) question: Option<Question>,
     pub(super) answers: Vec<Answer>,
     pub(super) fuel: Fuel,
+    pub(super) watched: Vec<super::watch::Watched>,
     frames: Vec<Frame>,
     memos: Vec<Option<Memo>>,
     /// The product of the lengths of the open loops.
@@ -123,6 +124,7 @@ impl Planner {
             question: None,
             answers: Vec::new(),
             fuel,
+            watched: Vec::new(),
             frames: Vec::new(),
             memos: Vec::new(),
             repeats: 1,
@@ -180,6 +182,7 @@ impl Planner {
             Stage::Fresh => {
                 self.stage = Stage::Steps;
                 Context::outside_steps(self, phase.span.clone()).make_shapes()?;
+                Context::outside_steps(self, phase.span.clone()).watch_objects(0)?;
                 self.ready.push_back(mark(Mark::Begin));
                 self.enter(&phase.body, 0)?;
             }
@@ -310,6 +313,9 @@ impl Planner {
             return Ok(());
         }
         self.answers.clear();
+        if !self.watched.is_empty() && self.version != version {
+            Context::outside_steps(self, step.span.clone()).watch_objects(first)?;
+        }
         let reads_buffer =
             || step.uses.iter().any(|slot| matches!(self.values[*slot], Value::Buffer(_)));
         if self.repeats > 1 && self.version == version && !reads_buffer() {

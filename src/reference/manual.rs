@@ -22,7 +22,7 @@ pub fn manual() -> String {
 
     page += &format!("\n## Tables\n\n### The top level\n\n{}", field_table(keys::SPEC.iter()));
     for (_, header, table) in keys::TABLES {
-        page += &format!("\n### `{header}`\n\n{}", field_table(table.iter()));
+        page += &format!("\n### `{header}`\n\n{}", field_table(table.iter().copied().flatten()));
     }
     page += &format!("\n### Any phase, group or step\n\n{}", field_table(keys::CONTROL.iter()));
     let common = field_table([&fields::ERROR, &fields::FORM].into_iter());

@@ -74,7 +74,14 @@ fn with_shape(key: &Field) -> (&Field, Value) {
         }
         (name, Some((_, _, own))) => {
             let control = keys::CONTROL.iter().filter(|_| name == "phase");
-            one_or_more(table(own.iter().chain(control).map(with_shape)))
+            let own = table(own.iter().copied().flatten().chain(control).map(with_shape));
+            match name {
+                "counters" => {
+                    let counter = one_or_more(json!({ "anyOf": [{ "type": "string" }, own] }));
+                    json!({ "type": "object", "additionalProperties": counter })
+                }
+                _ => one_or_more(own),
+            }
         }
         _ => json!({}),
     };

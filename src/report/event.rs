@@ -116,7 +116,18 @@ pub struct CaseResult {
     pub counters: Vec<CounterTable>,
     /// Remarks for the reader of a failure, and the library's own output. Not in snapshots.
     pub notes: Vec<String>,
+    /// The graded bounds, until `Grader` has settled them.
+    pub trials: Vec<Trial>,
     pub seconds: f64,
+}
+
+/// One counter held against one graded expectation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// Among the phase's expectations, and the case's `bounds`.
+    pub expectation: usize,
+    pub bound: usize,
+    pub miss: Option<Finding>,
 }
 
 /// One thing that went wrong.

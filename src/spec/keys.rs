@@ -1,5 +1,7 @@
 //! The keys of a spec's own tables. The reference and the JSON Schema print them.
 
+use super::counters::SOURCE_FIELDS;
+use super::expect::EXPECT_FIELDS;
 use crate::calls::Field;
 
 const fn key(name: &'static str, doc: &'static str) -> Field {
@@ -19,6 +21,10 @@ pub const SPEC: &[Field] = &[
         "Environment variables to set before `MPI_Init`. A list of values is a sweep. The lists in a table `[env.NAME]` advance together, the shorter ones start again, and `NAME` numbers the settings from 1.",
     ),
     key("let", "Names for formulas. Each sees those before it."),
+    key(
+        "counters",
+        "Names for counters. Each has one counter, or a list of which the first that exists is used.",
+    ),
     key("phase", "The phases, which run in order.").required(),
     key("known", "Failures that are the library's, and on record."),
 ];
@@ -54,8 +60,12 @@ pub const KNOWN: &[Field] = &[
 ];
 
 /// Each table below the top level: its key, its header in a file, and its own keys.
-pub const TABLES: &[(&str, &str, &[Field])] =
-    &[("phase", "[[phase]]", PHASE), ("known", "[[known]]", KNOWN)];
+pub const TABLES: &[(&str, &str, &[&[Field]])] = &[
+    ("phase", "[[phase]]", &[PHASE]),
+    ("expect", "[[phase.expect]]", EXPECT_FIELDS),
+    ("counters", "[counters]", &[SOURCE_FIELDS]),
+    ("known", "[[known]]", &[KNOWN]),
+];
 
 pub fn names(tables: &[&[Field]]) -> Vec<&'static str> {
     tables.iter().copied().flatten().map(|key| key.name).collect()

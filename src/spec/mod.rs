@@ -1,5 +1,8 @@
 //! A spec file, read into a typed tree with its formulas parsed.
 
+mod bounds;
+mod counters;
+mod expect;
 pub mod keys;
 mod known;
 mod read;
@@ -11,6 +14,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub use known::{Known, LibraryPattern, add_site_list};
+pub use bounds::{BOUND_FIELDS, Bounds};
+pub use counters::{CLASSES, Origin, Source};
+pub use expect::{Counter, Expectation, Grade, Probe, Watch};
 pub use step::{Given, Piece, Step};
 
 use crate::calls::Needs;
@@ -64,6 +70,7 @@ pub struct Phase {
     pub sweep: Vec<Binding>,
     pub body: Rc<Node>,
     pub known: Vec<Known>,
+    pub watch: Watch,
     pub traits: Traits,
     /// The names that the phase adds to the spec's.
     pub names: Vec<(String, Slot)>,

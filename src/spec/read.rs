@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use super::counters::{NamedCounter, read_named};
 use super::step::StepReader;
 use super::table::{Item, Table, parse_document};
-use super::{EnvVariable, LibraryPattern, Phase, Spec, keys, known};
+use super::{EnvVariable, LibraryPattern, Phase, Spec, Watch, keys, known};
 use crate::calls::Needs;
 use crate::formula::Scope;
 use crate::limits::Limits;
@@ -18,10 +19,12 @@ pub fn spec(path: &str, source: &str, limits: Limits) -> Result<Spec> {
     let env = top.get("env").map_or(Ok(Vec::new()), |env| environment(env.table()?, &mut scope))?;
     let lets = top.bindings("let", &mut scope)?;
     let requires = top.formula("requires", &mut scope)?;
+    let counters =
+        top.get("counters").map_or(Ok(Vec::new()), |it| read_named(it.table()?, &mut scope))?;
     let mut phases: Vec<Phase> = Vec::new();
     let mut names = rustc_hash::FxHashSet::default();
     for item in top.items("phase") {
-        let mut phase = phase(item.table()?, &mut scope)?;
+        let mut phase = phase(item.table()?, &counters, &mut scope)?;
         if !names.insert(phase.name.clone()) {
             return Err(Problem::new("two phases have this name").at(&phase.span));
         }
@@ -89,7 +92,7 @@ fn environment(table: Table, scope: &mut Scope) -> Result<Vec<EnvVariable>> {
     entries.into_iter().map(variable).collect()
 }
 
-fn phase(table: Table, scope: &mut Scope) -> Result<Phase> {
+fn phase(table: Table, counters: &[NamedCounter], scope: &mut Scope) -> Result<Phase> {
     let table = table.allow(&keys::names(&[keys::PHASE, keys::CONTROL]), "a phase")?;
     let name = table.require("name", "a phase")?;
     if name.text()?.trim().is_empty() || name.text()?.contains(char::is_control) {
@@ -100,9 +103,11 @@ fn phase(table: Table, scope: &mut Scope) -> Result<Phase> {
     let requires = table.formula("requires", scope)?;
     let mut reader = StepReader::new(scope);
     let body = Rc::new(reader.open_node(table, "a phase")?);
-    let traits = reader.traits;
+    let mut traits = reader.traits;
+    let watch = Watch::read(table, counters, scope)?;
+    watch.objects.iter().for_each(|formula| traits.note(formula));
     let names = scope.since(mark).to_vec();
     scope.leave(mark);
     let (span, name) = (name.span(), name.text()?.to_owned());
-    Ok(Phase { name, span, requires, sweep, body, known: Vec::new(), traits, names })
+    Ok(Phase { name, span, requires, sweep, body, known: Vec::new(), watch, traits, names })
 }

@@ -24,6 +24,7 @@ pub fn check_case(case: &Rc<Case>, work: u64) -> Result<Thoroughness> {
         return Ok(Thoroughness::Whole);
     }
     case.known(None).map_err(|problem| case.locate(problem, None))?;
+    crate::judge::check_expectations(case, work)?;
     let fuel = Fuel::new(work);
     let first = match simulate(case, &fuel, Schedule::default()) {
         Err(_) if fuel.is_spent() => return Ok(Thoroughness::Unfinished),

@@ -55,6 +55,8 @@ pub struct Executor<'a> {
     windows: Option<Windows>,
     /// A spec's step has ended MPI.
     pub finalized: bool,
+    /// The handle that came with the last `Mark::Bind`.
+    pub marked: i64,
     pub outcome: RankOutcome,
 }
 
@@ -93,6 +95,7 @@ impl<'a> Executor<'a> {
                 .has(Needs::WINDOWS)
                 .then(|| Windows::new(case.key(seed))),
             finalized: false,
+            marked: 0,
             outcome: RankOutcome::default(),
             case,
         })
@@ -105,7 +108,12 @@ impl<'a> Executor<'a> {
             match self.script.next_op() {
                 Ok(None) => break,
                 Ok(Some(op)) => match op.effect {
-                    Effect::Mark(mark) => return Some(mark),
+                    Effect::Mark(mark) => {
+                        if let [mpispec::plan::Arg::Word(handle)] = &op.args[..] {
+                            self.marked = self.word(handle);
+                        }
+                        return Some(mark);
+                    }
                     _ => drop(self.run(&op)),
                 },
                 Err(problem) => self.record(&(0..0), problem.into()),

@@ -39,7 +39,7 @@ impl Job {
         }
         let mut executor = Executor::new(case.clone(), rank, self.seed, &mut self.shop)
             .map_err(|p| case.spec.explain(p))?;
-        while executor.run_to_mark().is_some() {}
+        self.meter.run(case, &mut executor, &self.coordinator)?;
         let own =
             |executor: &Executor| Some(executor.outcome.clone()).filter(|own| !own.is_clean());
         let finalized = executor.finalized;

@@ -28,4 +28,5 @@ pub struct Job {
     pub seed: u64,
     pub shop: Workshop,
     pub seat: folder::Seat,
+    pub meter: crate::counters::Meter,
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use mpispec::judge::{RankOutcome, case_result};
+use mpispec::judge::{Grader, RankOutcome, case_result};
 use mpispec::plan::Case;
 use mpispec::report::event::{CaseResult, Event, Library, RunInfo, SpecInfo};
 
@@ -29,6 +29,7 @@ const PLUMBING: [&str; 9] = [
 
 pub struct Results {
     reporter: Reporter,
+    grader: Grader,
     pub library: Library,
     /// Whether any case has failed, with nothing to excuse it.
     pub has_failure: bool,
@@ -37,7 +38,7 @@ pub struct Results {
 impl Results {
     pub fn new(options: &Options) -> Result<Self> {
         let reporter = Reporter::new(&options.report)?;
-        Ok(Self { reporter, library: crate::mpi::identify(), has_failure: false })
+        Ok(Self { reporter, grader: Grader::default(), library: crate::mpi::identify(), has_failure: false })
     }
 
     /// `rerun` is the command that starts a run, up to its options.
@@ -88,7 +89,13 @@ impl Results {
     }
 
     /// Once for each case.
-    pub fn add(&mut self, case: &Case, mut result: CaseResult) {
+    pub fn add(&mut self, case: &Case, result: CaseResult) {
+        if let Some(result) = self.grader.admit(case, result) {
+            self.report(case, result);
+        }
+    }
+
+    fn report(&mut self, case: &Case, mut result: CaseResult) {
         result.weigh(case, &self.library);
         self.has_failure |= result.verdict.is_failure();
         self.reporter.event(Event::Case(Box::new(result)));
@@ -98,7 +105,10 @@ impl Results {
         self.reporter.event(Event::Note(note));
     }
 
-    pub fn finish(self) -> Result<ExitCode> {
+    pub fn finish(mut self) -> Result<ExitCode> {
+        for (case, result) in self.grader.release() {
+            self.report(&case, result);
+        }
         Ok(ExitCode::from(u8::from(!self.reporter.finish()?)))
     }
 }

@@ -31,7 +31,7 @@ pub fn constant(constant: Constant) -> i64 {
     VALUES[constant.index()]
 }
 
-fn text_of(bytes: &[u8]) -> String {
+pub(super) fn text_of(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
 }
 

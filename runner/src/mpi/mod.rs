@@ -9,6 +9,7 @@ compile_error!(
 pub mod callbacks;
 mod frame;
 mod library;
+pub mod pvars;
 mod session;
 pub mod window_memory;
 

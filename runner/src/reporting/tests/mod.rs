@@ -33,6 +33,7 @@ fn case(phase: &str, parameters: &[(&str, &str)], verdict: Verdict) -> CaseResul
         bounds: Vec::new(),
         counters: Vec::new(),
         notes: Vec::new(),
+        trials: Vec::new(),
         seconds: 0.25,
     }
 }
