@@ -13,10 +13,10 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use known::{Known, LibraryPattern, add_site_list};
 pub use bounds::{BOUND_FIELDS, Bounds};
 pub use counters::{CLASSES, Origin, Source};
 pub use expect::{Counter, Expectation, Grade, Probe, Watch};
+pub use known::{Known, LibraryPattern, add_site_list};
 pub use step::{Given, Piece, Step};
 
 use crate::calls::Needs;

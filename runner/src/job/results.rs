@@ -38,7 +38,12 @@ pub struct Results {
 impl Results {
     pub fn new(options: &Options) -> Result<Self> {
         let reporter = Reporter::new(&options.report)?;
-        Ok(Self { reporter, grader: Grader::default(), library: crate::mpi::identify(), has_failure: false })
+        Ok(Self {
+            reporter,
+            grader: Grader::default(),
+            library: crate::mpi::identify(),
+            has_failure: false,
+        })
     }
 
     /// `rerun` is the command that starts a run, up to its options.

@@ -154,7 +154,13 @@ pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
         witness.leave_word(Word::Broke(format!("a defect of the runner itself: it {panic}"))).ok();
         print(panic);
     }));
-    let job = Job { coordinator, seed: conduct.seed, shop: Default::default(), meter: Default::default(), seat: seat.clone() };
+    let job = Job {
+        coordinator,
+        seed: conduct.seed,
+        shop: Default::default(),
+        meter: Default::default(),
+        seat: seat.clone(),
+    };
     let Err(error) = Worker::new(job, conduct).and_then(|worker| worker.run(work)) else {
         position::reach(Stage::Done);
         return 0;
