@@ -1,6 +1,6 @@
 //! Puts, gets, accumulates and atomics, and the runner's own loads and stores.
 
-use super::epochs::FENCE_EXAMPLE;
+use super::synchronization::FENCE_EXAMPLE;
 use super::{DATA, DISP, Flavor, Handle, TARGET, WIN, on_a_window};
 use crate::calls::buffers::{Direction, Signature, read_count, read_type, streams_of};
 use crate::calls::fields::{AS, COUNT, LARGE, OFFSET, OUTPUT, TYPE};

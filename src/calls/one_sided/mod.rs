@@ -3,6 +3,7 @@
 mod accesses;
 mod epochs;
 mod queries;
+mod synchronization;
 mod windows;
 
 use std::rc::Rc;
@@ -10,8 +11,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 pub use accesses::CALLS as ACCESSES;
-pub use epochs::CALLS as EPOCHS;
 pub use queries::{CALLS as QUERIES, window_attribute};
+pub use synchronization::CALLS as EPOCHS;
 pub use windows::CALLS as WINDOWS;
 
 use super::Field;
