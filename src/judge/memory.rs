@@ -106,6 +106,18 @@ impl Memory {
         result
     }
 
+    /// The bytes from the address on.
+    #[inline]
+    pub(super) fn start_mut(&mut self, length: usize) -> &mut [u8] {
+        &mut self.bytes[self.origin..self.origin + length]
+    }
+
+    /// Whether a clone still has the same bytes, guard zones included.
+    #[inline]
+    pub(super) fn equals(&self, clone: &Self) -> bool {
+        self.bytes[self.guarded.clone()] == clone.bytes[clone.guarded.clone()]
+    }
+
     /// The stream that a block holds.
     pub fn read(&self, block: &Block) -> Vec<u8> {
         let mut stream = Vec::with_capacity(block.stream_bytes());

@@ -72,6 +72,10 @@ pub struct Receives {
 }
 
 impl Receives {
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
     #[inline]
     pub fn post(&mut self, comm: Rc<Comm>, wanted: Receiving, timeline: &mut Timeline) -> Ticket {
         self.issued += 1;

@@ -23,12 +23,13 @@ pub struct Basic {
     pub constant: Constant,
     pub class: Class,
     pub scalar: Scalar,
+    extent: u8,
 }
 
 macro_rules! basics {
     ($($class:ident: $($name:literal $scalar:expr),*;)*) => {{
         use Scalar::*;
-        &[$($(Basic { constant: Constant::named($name), class: Class::$class, scalar: $scalar },)*)*]
+        &[$($(Basic::new(Constant::named($name), Class::$class, $scalar),)*)*]
     }};
 }
 
@@ -53,6 +54,15 @@ pub const BASICS: &[Basic] = basics! {
 pub type Element = [Number; 2];
 
 impl Basic {
+    const fn new(constant: Constant, class: Class, scalar: Scalar) -> Self {
+        let extent = match class {
+            Class::Pair if scalar.bytes() < 4 => 8,
+            Class::Complex | Class::Pair => 2 * scalar.bytes(),
+            _ => scalar.bytes(),
+        };
+        Self { constant, class, scalar, extent: extent as u8 }
+    }
+
     pub fn find(constant: Constant) -> Option<Self> {
         BASICS.iter().copied().find(|basic| basic.constant == constant)
     }
@@ -83,7 +93,7 @@ impl Basic {
     /// C's `sizeof`.
     #[inline(always)]
     pub fn extent(self) -> usize {
-        self.second().map_or(self.scalar.bytes(), |(_, offset)| 2 * offset)
+        self.extent.into()
     }
 
     pub fn true_extent(self) -> usize {

@@ -93,16 +93,31 @@ impl Fold {
         }
     }
 
+    #[inline]
     fn fill(&self, basic: Basic, offset: usize, out: &mut [u8]) -> Result<()> {
-        const CHUNK: usize = 128;
+        const CHUNK: usize = 1024;
+        if out.len() <= 32 {
+            return self.fill_chunk(basic, offset, &mut [0; 32][..out.len()], out);
+        }
         let mut left = [0; CHUNK];
-        for (index, out) in out.chunks_mut(CHUNK).enumerate() {
-            let (left, offset) = (&mut left[..out.len()], offset + index * CHUNK);
-            self.input(self.ranks.end - 1, basic, offset, out);
-            for rank in (self.ranks.start..self.ranks.end - 1).rev() {
-                self.input(rank, basic, offset, left);
-                self.operand.operation.combine(basic, left, out)?;
-            }
+        let mut chunks = out.chunks_mut(CHUNK).enumerate();
+        chunks.try_for_each(|(k, out)| {
+            self.fill_chunk(basic, offset + k * CHUNK, &mut left[..out.len()], out)
+        })
+    }
+
+    #[inline]
+    fn fill_chunk(
+        &self,
+        basic: Basic,
+        offset: usize,
+        left: &mut [u8],
+        out: &mut [u8],
+    ) -> Result<()> {
+        self.input(self.ranks.end - 1, basic, offset, out);
+        for rank in (self.ranks.start..self.ranks.end - 1).rev() {
+            self.input(rank, basic, offset, left);
+            self.operand.operation.combine(basic, left, out)?;
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Default inputs for reductions: as hard as they can be while the result is defined and exact.
 
 use super::random::{mix, scale};
-use super::{Basic, Class, Number, Operation, Predefined, Scalar};
+use super::scalar::specialized;
+use super::{Basic, Number, Operation, Predefined, Scalar};
 
 /// One rank's input. At each position one rank, the leader, has the value that decides the
 /// result or reaches for the type's limits, and the others leave room for it.
@@ -28,22 +29,33 @@ impl Operand {
         self.fill_as(self.rank, basic, offset, out);
     }
 
-    #[inline]
     pub fn fill_as(&self, rank: usize, basic: Basic, offset: usize, out: &mut [u8]) {
-        let extent = basic.extent();
-        let mut at = 0;
-        while at < out.len() {
-            let shared = mix(self.key, (offset + at) as u64);
-            let leader = scale(shared, self.ranks as u64) as usize;
-            let behind = if rank >= leader { rank - leader } else { rank + self.ranks - leader };
-            let draw = Draw { shared, own: mix(shared, rank as u64), behind };
-            let element = &mut out[at..at + extent];
-            match basic.class {
-                Class::Complex | Class::Pair => self.write_two(basic, draw, element),
-                _ => write(basic.scalar, self.value(basic.scalar, &draw), element),
-            }
-            at += extent;
+        if basic.second().is_none() {
+            return specialized!(basic.scalar, |scalar| self
+                .fill_scalars(rank, scalar, offset, out));
         }
+        for (index, element) in out.chunks_exact_mut(basic.extent()).enumerate() {
+            self.write_two(basic, self.draw(rank, offset + index * basic.extent()), element);
+        }
+    }
+
+    #[inline(always)]
+    fn fill_scalars(&self, rank: usize, scalar: Scalar, offset: usize, out: &mut [u8]) {
+        for (index, element) in out.chunks_exact_mut(scalar.bytes()).enumerate() {
+            write(
+                scalar,
+                self.value(scalar, &self.draw(rank, offset + index * scalar.bytes())),
+                element,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn draw(&self, rank: usize, offset: usize) -> Draw {
+        let shared = mix(self.key, offset as u64);
+        let leader = scale(shared, self.ranks as u64) as usize;
+        let behind = if rank >= leader { rank - leader } else { rank + self.ranks - leader };
+        Draw { shared, own: mix(shared, rank as u64), behind }
     }
 
     #[inline(always)]
@@ -65,11 +77,14 @@ impl Operand {
         };
         match operation {
             Sum => {
-                let small = most >> (usize::BITS - self.ranks.leading_zeros() + 1);
-                let room = small * (self.ranks as i128 - 1);
-                match leads {
-                    true => within(own, (least + room).min(0), most - room),
-                    false => within(own, least.max(-small), small),
+                // Without a branch, which no processor could predict.
+                let small = most as u64 >> (usize::BITS - self.ranks.leading_zeros() + 1);
+                let room = small * (self.ranks as u64 - 1);
+                let top = std::hint::select_unpredictable(leads, most as u64 - room, small);
+                if least < 0 {
+                    i128::from(scale(own, 2 * top + 1)) - i128::from(top)
+                } else {
+                    up_to(own, top).into()
                 }
             }
             Prod if leads => Some(any() / 32).filter(|value| *value != 0).unwrap_or(1),
@@ -119,7 +134,12 @@ impl Operand {
 
 #[inline(always)]
 fn within(bits: u64, least: i128, most: i128) -> i128 {
-    least + ((u128::from(bits) * (most - least + 1) as u128) >> 64) as i128
+    least + i128::from(up_to(bits, (most - least) as u64))
+}
+
+#[inline(always)]
+fn up_to(bits: u64, most: u64) -> u64 {
+    ((u128::from(bits) * u128::from(most) + u128::from(bits)) >> 64) as u64
 }
 
 /// Floating-point values are eighths, so that their sums are exact but not whole.

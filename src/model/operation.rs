@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::{Basic, Class, Constant, Element, Number};
+use super::scalar::specialized;
+use super::{Basic, Class, Constant, Element, Number, Scalar};
 use crate::formula::{Formula, Slot, Value};
 use crate::problem::Result;
 
@@ -53,6 +54,17 @@ impl Predefined {
             Band | Bor | Bxor => matches!(basic.class, Integer | MultiLanguage | Byte),
             Maxloc | Minloc => basic.class == Pair,
             Replace | NoOp => true,
+        }
+    }
+
+    #[inline(always)]
+    fn combine_scalars(self, basic: Basic, scalar: Scalar, left: &[u8], right: &mut [u8]) {
+        for (left, right) in
+            left.chunks_exact(scalar.bytes()).zip(right.chunks_exact_mut(scalar.bytes()))
+        {
+            let [a, b] =
+                [[scalar.read(left), Number::Int(0)], [scalar.read(right), Number::Int(0)]];
+            scalar.write(self.apply(basic, a, b)[0], right);
         }
     }
 
@@ -127,8 +139,12 @@ pub enum Operation {
 
 impl Operation {
     /// Sets each element of `right` to `left op right`, as a user function does.
-    #[inline]
     pub fn combine(&self, basic: Basic, left: &[u8], right: &mut [u8]) -> Result<()> {
+        if let (Self::Predefined(operation), None) = (self, basic.second()) {
+            specialized!(basic.scalar, |scalar| operation
+                .combine_scalars(basic, scalar, left, right));
+            return Ok(());
+        }
         let extent = basic.extent();
         for (left, right) in left.chunks_exact(extent).zip(right.chunks_exact_mut(extent)) {
             let (a, b) = (basic.read(left), basic.read(right));

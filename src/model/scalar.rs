@@ -46,6 +46,24 @@ impl fmt::Display for Number {
     }
 }
 
+/// Evaluates `$body` with `$name` as a constant, so that its loops are compiled for each type.
+macro_rules! specialized {
+    ($scalar:expr, |$name:ident| $body:expr) => {
+        $crate::model::scalar::specialized!(@each $scalar, $name, $body;
+            Signed(1), Signed(2), Signed(4), Signed(8), Unsigned(1), Unsigned(2), Unsigned(4), Unsigned(8), Float, Double)
+    };
+    (@each $scalar:expr, $name:ident, $body:expr; $($variant:ident $(($bytes:literal))?),*) => {
+        match $scalar {
+            $($crate::model::Scalar::$variant $(($bytes))? => {
+                let $name = $crate::model::Scalar::$variant $(($bytes))?;
+                $body
+            })*
+            $name => $body,
+        }
+    };
+}
+pub(super) use specialized;
+
 /// x86's `long double` has 80 bits and an explicit leading one; elsewhere it is IEEE binary128.
 const X87: bool = cfg!(target_arch = "x86_64");
 const LONG_FRACTION_BITS: u32 = if X87 { 63 } else { 112 };
@@ -69,12 +87,13 @@ impl Scalar {
         if X87 && matches!(self, Self::LongDouble) { 10 } else { self.bytes() }
     }
 
+    #[inline(always)]
     pub fn is_floating(self) -> bool {
         matches!(self, Self::Float | Self::Double | Self::LongDouble)
     }
 
     /// The least and the greatest of the consecutive integers that the type holds exactly.
-    #[inline]
+    #[inline(always)]
     pub fn exact_range(self) -> (i128, i128) {
         match self {
             Self::Signed(bytes) => (-(1 << (8 * bytes - 1)), (1 << (8 * bytes - 1)) - 1),

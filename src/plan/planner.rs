@@ -109,6 +109,8 @@ pub struct Planner {
     repeats: u64,
     iterations: u64,
     stage: Stage,
+    /// The ops so far of one iteration of a loop that repeats alike, and `version` at its start.
+    iteration: Option<(u64, Vec<Rc<Op>>)>,
 }
 
 impl Planner {
@@ -130,6 +132,7 @@ impl Planner {
             repeats: 1,
             iterations: 0,
             stage: Stage::Fresh,
+            iteration: None,
         })
     }
 
@@ -148,6 +151,49 @@ impl Planner {
                 return Ok(Next::Done);
             }
         }
+    }
+
+    /// Call it before each `advance` to be spared the planning of long loops. If the loop that the
+    /// rank is in will make the same calls in each iteration that is left, this gives them; make
+    /// them for as long as `next_iteration` is true.
+    #[inline]
+    pub fn repetition(&mut self) -> Result<Option<Vec<Rc<Op>>>> {
+        const WORTHWHILE: usize = 16;
+        while self.ready.is_empty() && self.repeats > WORTHWHILE as u64 {
+            if let Some(Frame::Loop { node, depth, next, length, .. }) = self.frames.last() {
+                let is_long = node.repeats_alike
+                    && depth + 1 == node.loops.len()
+                    && length - next > WORTHWHILE;
+                match self.iteration.take().filter(|_| is_long && *next > 0) {
+                    Some((version, ops))
+                        if version == self.version
+                            && ops.iter().all(|op| op.function.is_some()) =>
+                    {
+                        return Ok(Some(ops));
+                    }
+                    _ => self.iteration = is_long.then(|| (self.version, Vec::new())),
+                }
+            }
+            self.step().map_err(|problem| self.locate(problem))?;
+            if let Some((_, ops)) = &mut self.iteration {
+                ops.extend(self.ready.iter().cloned());
+            }
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    pub fn next_iteration(&mut self) -> bool {
+        let Some(Frame::Loop { node, depth, over, next, length, .. }) = self.frames.last_mut()
+        else {
+            return false;
+        };
+        if next == length {
+            return false;
+        }
+        self.values[node.loops[*depth].slot] = over.item(*next);
+        *next += 1;
+        true
     }
 
     pub fn answer(&mut self, answer: Answer) {

@@ -104,6 +104,8 @@ pub struct Node {
     pub lets: Vec<Binding>,
     pub condition: Option<Formula>,
     pub action: Action,
+    /// It has a loop, and nothing in it reads the innermost loop's name or loops again.
+    pub repeats_alike: bool,
 }
 
 #[derive(Debug)]

@@ -91,6 +91,17 @@ impl Script {
         self.planner.as_ref().map(Planner::position).unwrap_or_default()
     }
 
+    /// See `Planner::repetition`.
+    #[inline]
+    pub fn repetition(&mut self) -> Result<Option<Vec<Rc<Op>>>> {
+        self.planner.as_mut().map_or(Ok(None), Planner::repetition)
+    }
+
+    #[inline]
+    pub fn next_iteration(&mut self) -> bool {
+        self.planner.as_mut().is_some_and(Planner::next_iteration)
+    }
+
     #[inline]
     pub fn next_op(&mut self) -> Result<Option<Rc<Op>>> {
         match self.planner.as_mut().map(Planner::advance).transpose()? {

@@ -6,6 +6,7 @@ mod completion;
 mod messages;
 mod one_sided;
 mod optional;
+mod repetition;
 mod transfers;
 
 use std::rc::Rc;
@@ -104,8 +105,13 @@ impl<'a> Executor<'a> {
     /// Runs up to the next mark. `None` at the end of the case, and once the rank has abandoned it.
     pub fn run_to_mark(&mut self) -> Option<Mark> {
         while !self.outcome.abandoned {
-            position::count_op();
-            match self.script.next_op() {
+            let next = self.script.repetition().and_then(|repeated| {
+                repeated.into_iter().for_each(|ops| drop(self.repeat(&ops)));
+                position::count_op();
+                self.script.next_op()
+            });
+            match next {
+                Ok(_) if self.outcome.abandoned => break,
                 Ok(None) => break,
                 Ok(Some(op)) => match op.effect {
                     Effect::Mark(mark) => {

@@ -36,8 +36,8 @@ impl Open {
 
 #[derive(Clone, Copy)]
 pub struct Underway {
-    receive: Option<Ticket>,
-    synchronous: Option<MessageId>,
+    pub receive: Option<Ticket>,
+    pub synchronous: Option<MessageId>,
 }
 
 impl Executor<'_> {

@@ -139,6 +139,11 @@ impl Frame {
         bytes.iter().take_while(|byte| **byte != 0).count()
     }
 
+    #[inline]
+    pub fn poison(&mut self, cell: Cell) {
+        self.cells[cell.index].fill(POISON);
+    }
+
     /// Whether the library wrote past the end of a cell.
     pub fn overran(&self, cell: Cell) -> bool {
         self.all_bytes(cell)[cell.width * cell.items..].iter().any(|byte| *byte != POISON as u8)

@@ -14,11 +14,22 @@ static const size_t table_length = sizeof table / sizeof *table;
 
 enum fault chosen_fault;
 
+/* With `name@N`, how many chances the fault lets pass before it takes just one. */
+static long chances_to_pass = -1;
+
+bool is_due(void) {
+    static long chances;
+    return chances_to_pass < 0 || chances++ == chances_to_pass;
+}
+
 __attribute__((constructor)) static void choose_fault(void) {
     const char *name = getenv("MPISPEC_FAULT");
     if (!name) return;
+    size_t length = strcspn(name, "@");
+    if (name[length]) chances_to_pass = atol(name + length + 1);
     for (chosen_fault = NO_FAULT; chosen_fault < table_length; chosen_fault++)
-        if (strcmp(name, table[chosen_fault].name) == 0) return;
+        if (strlen(table[chosen_fault].name) == length && memcmp(name, table[chosen_fault].name, length) == 0)
+            return;
     for (size_t i = 1; i < table_length; i++)
         fprintf(stderr, "%-6s %s: %s\n", table[i].kind, table[i].name, table[i].description);
     fprintf(stderr, "MPISPEC_FAULT=%s is none of the faults above\n", name);

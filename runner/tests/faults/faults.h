@@ -39,9 +39,10 @@ enum fault {
 };
 
 extern enum fault chosen_fault;
+bool is_due(void);
 bool log_firing(void);
 
-#define ON(name) (chosen_fault == FAULT_##name)
+#define ON(name) (chosen_fault == FAULT_##name && is_due())
 /* For a fault that acts at once. One that sets up damage uses ON: damage logs itself. */
 #define FIRES(name, condition) (ON(name) && (condition) && log_firing())
 

@@ -76,6 +76,7 @@ pub struct Run {
 }
 
 impl Run {
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.count * self.basic.extent()
     }

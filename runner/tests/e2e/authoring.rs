@@ -1,0 +1,52 @@
+//! What authors read and use: the manual's specs, the generated pages, `--explain`.
+
+use std::fs;
+
+use crate::support::{Project, repository};
+
+#[test]
+fn the_generated_pages_are_current() {
+    for (page, args) in [("reference", &["reference"][..]), ("coverage", &["reference", "--coverage"])] {
+        let committed = fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap();
+        let printed = Project::new().runner(args).exits(0).output.clone();
+        assert!(committed == printed, "run: runner {} > docs/{page}.md", args.join(" "));
+    }
+}
+
+#[test]
+fn each_whole_spec_in_the_readme_and_the_guides_passes() {
+    let project = Project::new();
+    for page in ["README.md", "docs/tutorial.md", "docs/language.md"] {
+        let text = fs::read_to_string(repository().join(page)).unwrap();
+        let blocks = text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+        for (index, spec) in blocks.filter(|block| block.contains("[[phase]]")).enumerate() {
+            project.write(&format!("specs/{page}-{index}.toml"), spec);
+        }
+    }
+    project.mpirun(2, &["specs", "--snapshots", "off"]).exits(0).says("of 4 specs");
+}
+
+#[test]
+fn explain_prints_one_ranks_calls() {
+    let project = Project::with_steps(r#"{ for = "r in 0..size", call = "gatherv", root = "r", type = "int", count = "peer + 1" }"#);
+    project
+        .runner(&["check", "specs", "-n", "2", "--explain", "--rank", "1"])
+        .exits(0)
+        .says("4  MPI_Gatherv(sendbuf, 2, MPI_INT, NULL, NULL, NULL, MPI_INT, 0, MPI_COMM_WORLD)   [r = 0]")
+        .says("4  MPI_Gatherv(sendbuf, 2, MPI_INT, recvbuf, {1, 2}, {0, 1}, MPI_INT, 1, MPI_COMM_WORLD)   [r = 1]");
+}
+
+#[test]
+fn the_schema_knows_each_calls_fields() {
+    let schema: serde_json::Value = serde_json::from_str(&Project::new().runner(&["schema"]).exits(0).output).unwrap();
+    let rules = schema["definitions"]["step"]["allOf"].as_array().unwrap();
+    let step = &rules.iter().find(|rule| rule["if"]["properties"]["call"]["enum"][1] == "MPI_Ibcast").unwrap()["then"];
+    assert_eq!(step["required"], serde_json::json!(["root", "type", "count"]));
+    assert!(step["properties"]["as"].is_object() && step["properties"]["dest"].is_null());
+}
+
+#[test]
+fn the_man_page_and_the_completions_have_the_subcommands() {
+    Project::new().runner(&["man"]).exits(0).says(".SH \"runner check\"").says("\\-\\-explain");
+    Project::new().runner(&["completions", "bash"]).exits(0).says("--snapshots");
+}
