@@ -14,7 +14,11 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 
 fn expand(path: &str, size: usize) -> Outcome<Vec<Rc<Case>>> {
     let spec = Spec::load(Path::new(path), Limits::DEFAULT)?;
-    Ok(cases(&spec, size).map_err(|problem| spec.explain(problem))?.into_iter().map(Rc::new).collect())
+    Ok(cases(&spec, size)
+        .map_err(|problem| spec.explain(problem))?
+        .into_iter()
+        .map(Rc::new)
+        .collect())
 }
 
 fn plan_last_rank(path: &str, size: usize) -> Outcome<()> {
@@ -28,7 +32,9 @@ fn plan_last_rank(path: &str, size: usize) -> Outcome<()> {
     }
     let seconds = began.elapsed().as_secs_f64();
     let each = seconds * 1e6 / calls as f64;
-    println!("planning one rank of {size}, {path}: {calls} calls, {seconds:.4} s, {each:.2} us a call");
+    println!(
+        "planning one rank of {size}, {path}: {calls} calls, {seconds:.4} s, {each:.2} us a call"
+    );
     Ok(())
 }
 
@@ -41,6 +47,9 @@ fn main() -> Outcome<()> {
     for case in expand("bench/ring.toml", 100_000)? {
         check_case(&case, u64::MAX).map_err(|problem| case.spec.explain(problem))?;
     }
-    println!("checking all ranks of 100000, bench/ring.toml: {:.2} s", began.elapsed().as_secs_f64());
+    println!(
+        "checking all ranks of 100000, bench/ring.toml: {:.2} s",
+        began.elapsed().as_secs_f64()
+    );
     Ok(())
 }

@@ -1,8 +1,28 @@
-//! Binds the runner to the MPI library that `MPICC` names.
+//! Binds the runner to the MPI library that `MPICC` names, and embeds the shipped files.
 
 use std::process::{Command, exit};
 
 fn main() {
+    list_shipped_files().expect("the shipped specs and snapshots can be listed");
+    bind();
+}
+
+/// Lists what `runner init` writes. `shipped/` links to the repository's folders, which puts them
+/// into the packaged crate too.
+fn list_shipped_files() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=shipped/specs");
+    let (root, mut list) = (std::env::current_dir()?.join("shipped"), String::new());
+    for entry in walkdir::WalkDir::new(&root).follow_links(true).sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|extension| extension == "toml" || extension == "snap") {
+            println!("cargo::rerun-if-changed={}", path.display());
+            list += &format!("({:?}, include_bytes!({path:?})),\n", path.strip_prefix(&root)?);
+        }
+    }
+    Ok(std::fs::write(format!("{}/shipped.rs", std::env::var("OUT_DIR")?), format!("&[{list}]"))?)
+}
+
+fn bind() {
     // A bare `mpicc` can become another library's through PATH, as after `module load`.
     let wrapper = std::env::var("MPICC").ok().filter(|name| !name.is_empty());
     let wrapper = wrapper.unwrap_or_else(|| "mpicc".to_owned());

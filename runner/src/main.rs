@@ -28,6 +28,9 @@ struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     run: job::options::Options,
+    /// Print the version, and the MPI library that is loaded
+    #[arg(long, short = 'V', exclusive = true)]
+    version: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -38,6 +41,8 @@ enum Command {
     Job(commands::job::Args),
     /// Prove specs valid without starting MPI
     Check(commands::check::Args),
+    /// Write the shipped specs and snapshots into this folder, overwriting nothing
+    Init,
     /// Print the reference of every call, field and function
     Reference(commands::reference::Args),
     /// Print a JSON Schema of specs, for completion in editors
@@ -62,11 +67,13 @@ fn main() -> ExitCode {
         }
     };
     let outcome = match cli.command {
+        None if cli.version => commands::help_files::version(),
         None => commands::run::run(cli.run),
         Some(Command::Test(args)) => commands::test::run(*args),
         Some(Command::Job(args)) => commands::job::run(args),
         Some(Command::Check(args)) => commands::check::run(args),
         Some(Command::Reference(args)) => commands::reference::run(args),
+        Some(Command::Init) => commands::init::run(),
         Some(Command::Schema) => commands::reference::schema(),
         Some(Command::Completions { shell }) => {
             commands::help_files::completions(Cli::command(), shell)

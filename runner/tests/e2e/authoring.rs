@@ -2,11 +2,13 @@
 
 use std::fs;
 
-use crate::support::{Project, repository};
+use crate::support::{Project, library, repository};
 
 #[test]
 fn the_generated_pages_are_current() {
-    for (page, args) in [("reference", &["reference"][..]), ("coverage", &["reference", "--coverage"])] {
+    for (page, args) in
+        [("reference", &["reference"][..]), ("coverage", &["reference", "--coverage"])]
+    {
         let committed = fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap();
         let printed = Project::new().runner(args).exits(0).output.clone();
         assert!(committed == printed, "run: runner {} > docs/{page}.md", args.join(" "));
@@ -28,7 +30,9 @@ fn each_whole_spec_in_the_readme_and_the_guides_passes() {
 
 #[test]
 fn explain_prints_one_ranks_calls() {
-    let project = Project::with_steps(r#"{ for = "r in 0..size", call = "gatherv", root = "r", type = "int", count = "peer + 1" }"#);
+    let project = Project::with_steps(
+        r#"{ for = "r in 0..size", call = "gatherv", root = "r", type = "int", count = "peer + 1" }"#,
+    );
     project
         .runner(&["check", "specs", "-n", "2", "--explain", "--rank", "1"])
         .exits(0)
@@ -38,9 +42,13 @@ fn explain_prints_one_ranks_calls() {
 
 #[test]
 fn the_schema_knows_each_calls_fields() {
-    let schema: serde_json::Value = serde_json::from_str(&Project::new().runner(&["schema"]).exits(0).output).unwrap();
+    let schema: serde_json::Value =
+        serde_json::from_str(&Project::new().runner(&["schema"]).exits(0).output).unwrap();
     let rules = schema["definitions"]["step"]["allOf"].as_array().unwrap();
-    let step = &rules.iter().find(|rule| rule["if"]["properties"]["call"]["enum"][1] == "MPI_Ibcast").unwrap()["then"];
+    let step = &rules
+        .iter()
+        .find(|rule| rule["if"]["properties"]["call"]["enum"][1] == "MPI_Ibcast")
+        .unwrap()["then"];
     assert_eq!(step["required"], serde_json::json!(["root", "type", "count"]));
     assert!(step["properties"]["as"].is_object() && step["properties"]["dest"].is_null());
 }
@@ -49,4 +57,26 @@ fn the_schema_knows_each_calls_fields() {
 fn the_man_page_and_the_completions_have_the_subcommands() {
     Project::new().runner(&["man"]).exits(0).says(".SH \"runner check\"").says("\\-\\-explain");
     Project::new().runner(&["completions", "bash"]).exits(0).says("--snapshots");
+}
+
+#[test]
+fn the_version_names_the_library() {
+    let ran = Project::new().runner(&["--version"]);
+    let squeezed = ran.exits(0).output.to_lowercase().replace(' ', "");
+    assert!(library() == "own" || squeezed.contains(&library().replace('-', "")), "{squeezed}");
+}
+
+#[test]
+fn init_writes_the_shipped_files_and_overwrites_nothing() {
+    let project = Project::new();
+    project.write("specs/monitoring.toml", "mine");
+    project.runner(&["init"]).exits(0).says("kept your specs/monitoring.toml");
+    assert_eq!(fs::read_to_string(project.path("specs/monitoring.toml")).unwrap(), "mine");
+    for file in ["specs/finalize-attributes.toml", "snapshots/mpich-4.0.2/monitoring@4.snap"] {
+        assert_eq!(
+            fs::read(project.path(file)).unwrap(),
+            fs::read(repository().join(file)).unwrap()
+        );
+    }
+    project.runner(&["init"]).exits(0).says("Wrote 0 files");
 }

@@ -1,5 +1,6 @@
 //! The runner on a real MPI library. `make test` runs this once for each.
 
+mod authoring;
 mod examples;
 mod one_sided;
 mod support;

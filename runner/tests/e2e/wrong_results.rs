@@ -53,7 +53,13 @@ fn one_wrong_call_in_a_long_loop() {
     let sum = r#"{ call = "allreduce", op = "sum", type = "int", count = 1 }"#;
     let steps = format!(r#"{{ for = "k in 0..500", steps = [{MESSAGE} {sum}] }}"#);
     Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0);
-    for fault in ["recv_flips_byte", "recv_overruns", "send_modifies_buffer", "recv_wrong_status_tag", "allreduce_off_by_one"] {
+    for fault in [
+        "recv_flips_byte",
+        "recv_overruns",
+        "send_modifies_buffer",
+        "recv_wrong_status_tag",
+        "allreduce_off_by_one",
+    ] {
         caught(&format!("{fault}@300"), &steps, "with k = 300");
     }
 }
