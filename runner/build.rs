@@ -33,6 +33,7 @@ fn bind() {
     }
     println!("cargo::rerun-if-changed=src/mpi/shim.c");
     println!("cargo::rerun-if-changed=src/mpi/idle.c");
+    println!("cargo::rerun-if-changed=src/mpi/settings.c");
     println!("cargo::rerun-if-changed=src/mpi/pvars.c");
 
     let shown = Command::new(&wrapper).arg("-show").output();
@@ -52,7 +53,7 @@ fn bind() {
     for flag in flags.iter().filter(|flag| flag.starts_with("-I") || flag.starts_with("-D")) {
         shim.flag(flag);
     }
-    shim.files(["src/mpi/shim.c", "src/mpi/idle.c", "src/mpi/pvars.c"])
+    shim.files(["src/mpi/shim.c", "src/mpi/idle.c", "src/mpi/settings.c", "src/mpi/pvars.c"])
         .warnings_into_errors(true)
         .compile("shim");
 

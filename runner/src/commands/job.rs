@@ -10,7 +10,7 @@ use mpispec::diagnostic::Diagnostic;
 use crate::job::folder::{Ending, Folder};
 use crate::job::guard::{Guard, Start, wait_until};
 use crate::job::launched::Launched;
-use crate::job::orders::{ORDERS, Orders, REFUSAL};
+use crate::job::orders::{LAST_LINE, ORDERS, Orders, RECEIPT, REFUSAL};
 use crate::job::worker::Work;
 use crate::mpi;
 
@@ -29,6 +29,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if own != *wanted {
         return refuse(Diagnostic::new(format!("a rank has loaded {own}, and not {wanted}")));
     }
+    folder.put(RECEIPT, &())?;
     let mut guard = Guard::spawn(&Work::Ordered { orders: &orders, folder: &folder })?;
     let ending = match guard.start(Some(&folder)) {
         Start::Seated(seat) => guard.watch(&seat, || {}),
@@ -44,5 +45,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     // The launcher kills the other guards as soon as this one exits.
     wait_until(Duration::from_millis(500), || (0..orders.size).all(|rank| folder.has_ended(rank)));
+    eprintln!("{LAST_LINE}");
     Ok(ExitCode::FAILURE)
 }

@@ -16,6 +16,7 @@ pub mod plan;
 pub mod position;
 pub mod postmortem;
 pub mod results;
+mod settings;
 pub mod worker;
 
 pub use case::{After, lacks};

@@ -13,8 +13,13 @@ use serde::{Deserialize, Serialize};
 use super::options::Conduct;
 use super::plan::{Setting, Task};
 
-/// Names in the job's folder: the orders, and why the job did not start.
+/// What a guard prints before it exits. The launcher's complaints about that are of no interest.
+pub const LAST_LINE: &str = "mpispec: this rank has stopped";
+
+/// Names in the job's folder: the orders, a sign that a rank has read them, and why it cannot
+/// follow them.
 pub const ORDERS: &str = "orders";
+pub const RECEIPT: &str = "receipt";
 pub const REFUSAL: &str = "refusal";
 
 #[derive(Serialize, Deserialize)]

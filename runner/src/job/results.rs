@@ -1,5 +1,6 @@
 //! The way from a case's result to the reporters, the same under `mpirun` and `runner test`.
 
+use std::collections::{BTreeMap, HashSet};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -33,6 +34,8 @@ pub struct Results {
     pub library: Library,
     /// Whether any case has failed, with nothing to excuse it.
     pub has_failure: bool,
+    /// Many jobs can have the same to say.
+    notes: HashSet<String>,
 }
 
 impl Results {
@@ -43,6 +46,7 @@ impl Results {
             grader: Grader::default(),
             library: crate::mpi::identify(),
             has_failure: false,
+            notes: HashSet::new(),
         })
     }
 
@@ -55,7 +59,7 @@ impl Results {
         settings
             .extend(options.known.iter().map(|it| ("--known".into(), it.display().to_string())));
         let starts = |name: &str, prefixes: &[&str]| prefixes.iter().any(|it| name.starts_with(it));
-        let mut variables: std::collections::BTreeMap<_, _> = std::env::vars_os()
+        let mut variables: BTreeMap<_, _> = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
             .filter(|(name, _)| starts(name, &TUNING) && !starts(name, &PLUMBING))
             .collect();
@@ -107,7 +111,9 @@ impl Results {
     }
 
     pub fn note(&mut self, note: String) {
-        self.reporter.event(Event::Note(note));
+        if self.notes.insert(note.clone()) {
+            self.reporter.event(Event::Note(note));
+        }
     }
 
     pub fn finish(mut self) -> Result<ExitCode> {

@@ -18,6 +18,8 @@ use super::options::{Conduct, Options};
 use super::orders::Orders;
 use super::plan::{CHECK_WORK, Plan, Setting, Task, full_name, may_fail, unfinished_check};
 use super::position::{self, Stage};
+use super::results::skipped;
+use super::settings::Doubts;
 use super::{After, Coordinator, Job};
 use crate::commands::diagnose;
 use crate::mpi::{self, Session};
@@ -181,12 +183,20 @@ struct Worker {
     journal: Option<Journal>,
     /// How many cases are over.
     done: usize,
+    doubts: Doubts,
 }
 
 impl Worker {
     fn new(job: Job, conduct: Conduct) -> Result<Self> {
         let journal = (job.seat.rank == 0).then(|| job.seat.folder.journal()).transpose()?;
-        Ok(Self { job, conduct, library: mpi::identify(), journal, done: 0 })
+        Ok(Self {
+            job,
+            conduct,
+            library: mpi::identify(),
+            journal,
+            done: 0,
+            doubts: Doubts::default(),
+        })
     }
 
     fn write(&mut self, entry: Entry) -> Result<()> {
@@ -199,6 +209,8 @@ impl Worker {
 
     fn run(mut self, work: &Work) -> Result<()> {
         self.begin(Stage::Preparing);
+        let doubts = self.job.coordinator.share(Doubts::of(work.setting(), &self.library))?;
+        self.doubts = doubts.into_iter().next().map(|(_, doubts)| doubts).unwrap_or_default();
         let mut after = After::GoOn;
         match work {
             Work::Direct { options, loaded } => {
@@ -223,6 +235,9 @@ impl Worker {
                     self.begin(Stage::Preparing);
                 }
             }
+        }
+        for note in self.doubts.clone().notes() {
+            self.write(Entry::Note(note))?;
         }
         match after {
             After::Finalized => Ok(()),
@@ -268,7 +283,10 @@ impl Worker {
     fn run_tasks(&mut self, tasks: &[Task], fail_fast: bool) -> Result<After> {
         for Task { case, timeout } in tasks {
             position::begin(Stage::Steps, self.done, *timeout);
-            let (result, after) = self.job.run_case(case)?;
+            let (result, after) = match self.doubts.reason_to_skip(case) {
+                Some(reason) => (skipped(case, reason), After::GoOn),
+                None => self.job.run_case(case)?,
+            };
             let failed = result.verdict.is_failure() && !may_fail(case, &self.library);
             if failed {
                 position::note_failure();

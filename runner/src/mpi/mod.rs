@@ -11,6 +11,7 @@ mod frame;
 mod library;
 pub mod pvars;
 mod session;
+pub mod settings;
 pub mod window_memory;
 
 pub use frame::{Cell, Frame};

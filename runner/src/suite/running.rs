@@ -13,7 +13,7 @@ use super::Launcher;
 use crate::job::folder::{Ending, Folder, Remains};
 use crate::job::guard::wait_until;
 use crate::job::options::Conduct;
-use crate::job::orders::{ORDERS, Orders};
+use crate::job::orders::{LAST_LINE, ORDERS, Orders, RECEIPT};
 use crate::job::plan::Task;
 use crate::os;
 
@@ -108,7 +108,7 @@ impl Running {
     pub fn remains(&self) -> Option<Vec<Remains>> {
         let folder = &self.folder;
         let mut ranks: Vec<_> = (0..self.size).map(|rank| folder.remains(rank)).collect();
-        let has_run = ranks.iter().any(|it| it.ending.is_some() || it.position.turn > 0);
+        let has_run = folder.get::<()>(RECEIPT).is_some();
         if has_run && self.silent_for > self.patience {
             ranks[0].ending = Some(Ending::TimedOut);
         }
@@ -127,7 +127,11 @@ impl Running {
         file.seek(SeekFrom::Start(start)).ok()?;
         file.take(MOST_OUTPUT).read_to_end(&mut bytes).ok()?;
         let text = String::from_utf8_lossy(&bytes).replace('\0', "");
-        let lines: Vec<_> = text.lines().filter(|it| it.contains(char::is_alphanumeric)).collect();
+        let lines: Vec<_> = text
+            .lines()
+            .take_while(|it| !it.contains(LAST_LINE))
+            .filter(|it| it.contains(char::is_alphanumeric))
+            .collect();
         (!lines.is_empty()).then(|| format!("the job's output:\n{}", lines.join("\n")))
     }
 }
