@@ -169,33 +169,33 @@ impl Rank<'_> {
     fn stand_by(&self, guard: &mut Guard) -> Result<ExitCode> {
         let Seat { rank, folder, is_shared, .. } = self.seat;
         let ending = self.watch(guard, || {});
-        let mut failed = guard.position.failed;
-        if ending == Ending::Finished && !failed {
+        // MPICH's launcher may only keep the status of the first rank that exits unfinalized.
+        let mut failed = guard.position.failed || ending != Ending::Finished;
+        if !failed && (*is_shared || folder.remains(*rank).word.is_none()) {
             return Ok(ExitCode::SUCCESS);
         }
         // The launcher kills rank 0, report written or not, as soon as this rank exits.
         if *is_shared {
             wait_until(self.options.conduct.setup_timeout() + GRACE, || !folder.exists());
-            failed |= folder.exists();
         } else {
             failed |= self.speak_alone(folder.remains(*rank))?;
-            std::thread::sleep(GRACE);
+            std::thread::sleep(if failed { GRACE } else { Duration::ZERO });
         }
         Ok(ExitCode::from(u8::from(failed)))
     }
 
-    /// Prints what rank 0 cannot know. Returns whether the job must not count as a success.
+    /// Prints what rank 0 cannot know. Returns whether that was a failure.
     fn speak_alone(&self, remains: Remains) -> Result<bool> {
         if let Some(invalid) = remains.invalid() {
             return Err(invalid.into());
         }
         let (ranks, tasks) = ([remains], self.plan()?.tasks);
         let (stage, at) = (ranks[0].position.stage, ranks[0].position.case);
-        let Some(last) = tasks.len().checked_sub(1) else { return Ok(!ranks[0].has_finished()) };
+        let Some(last) = tasks.len().checked_sub(1) else { return Ok(false) };
         let (serial, seed) = (at.min(last), self.options.conduct.seed);
         let case = &tasks[serial].case;
         if stage == Stage::Leaving || is_only_interrupted(&ranks) && ranks[0].word.is_none() {
-            return Ok(!ranks[0].has_finished());
+            return Ok(false);
         }
         let (result, _) = Postmortem { case, serial, seed, ranks: &ranks }.verdict();
         for finding in &result.findings {

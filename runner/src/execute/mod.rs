@@ -125,6 +125,7 @@ impl<'a> Executor<'a> {
                 Err(problem) => self.record(&(0..0), problem.into()),
             }
         }
+        crate::job::end_steps(&self.outcome);
         None
     }
 

@@ -10,7 +10,7 @@ use mpispec::report::event::CaseResult;
 use mpispec::world::Script;
 
 use super::Job;
-use super::folder::Word;
+use super::folder::{Word, leave_word};
 use super::position::{self, Stage};
 use crate::execute::Executor;
 
@@ -25,6 +25,13 @@ pub enum After {
 
 pub fn lacks(function: Function) -> String {
     format!("this library has no {function}")
+}
+
+/// The rank has made its last call of the case, and may now wait for the others for ever.
+pub fn end_steps(outcome: &RankOutcome) {
+    // If the word is lost, the case reads as a hang.
+    let has_told = outcome.abandoned && leave_word(Word::Outcome(outcome.clone())).is_ok();
+    position::reach(if has_told { Stage::Abandoned } else { Stage::Waiting });
 }
 
 impl Job {
@@ -43,11 +50,9 @@ impl Job {
         let own =
             |executor: &Executor| Some(executor.outcome.clone()).filter(|own| !own.is_clean());
         let finalized = executor.finalized;
-        let abandoned = executor.outcome.abandoned;
-        if finalized || abandoned {
-            self.seat.leave_word(Word::Outcome(executor.outcome.clone()))?;
+        if finalized {
+            leave_word(Word::Outcome(executor.outcome.clone()))?;
         }
-        position::reach(if abandoned { Stage::Abandoned } else { Stage::Waiting });
         let mut outcomes: Vec<_> = match finalized {
             true => own(&executor).map(|own| (rank, own)).into_iter().collect(),
             false => self.coordinator.share(own(&executor))?,

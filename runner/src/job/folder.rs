@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use mpispec::diagnostic::Diagnostic;
@@ -74,13 +75,12 @@ impl Folder {
     }
 
     pub fn exists(&self) -> bool {
-        self.0.join("stop").exists()
+        self.0.is_dir()
     }
 
     pub fn remove(&self) {
-        // A guard may still be adding its file, but not once the folder has another name.
-        let gone = self.0.with_extension("gone");
-        fs::rename(&self.0, &gone).and_then(|()| fs::remove_dir_all(gone)).ok();
+        // A guard may just be adding its last file.
+        (0..3).find(|_| fs::remove_dir_all(&self.0).is_ok());
     }
 
     /// Asks every guard to stop its worker.
@@ -168,15 +168,20 @@ pub struct Seat {
 }
 
 impl Seat {
-    /// From now on the worker's position is in the folder.
+    /// From now on the worker's position and words go to the folder.
     pub fn take(&self) -> Result<()> {
+        TAKEN.get_or_init(|| self.clone());
         let path = self.folder.0.join(format!("{}.position", self.rank));
         File::create_new(&path)
             .and_then(|file| position::keep_in(&file))
             .with_context(|| format!("cannot keep a rank's position in {}", path.display()))
     }
+}
 
-    pub fn leave_word(&self, word: Word) -> Result<()> {
-        self.folder.put(&format!("{}.word", self.rank), &(position::current_case(), word))
-    }
+static TAKEN: OnceLock<Seat> = OnceLock::new();
+
+/// About the case that this worker is in.
+pub fn leave_word(word: Word) -> Result<()> {
+    let seat = TAKEN.get().context("this rank has no folder")?;
+    seat.folder.put(&format!("{}.word", seat.rank), &(position::current_case(), word))
 }

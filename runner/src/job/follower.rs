@@ -57,6 +57,10 @@ impl Follower {
         Self { folder, tasks, seed, library, offset, done, kept, has_failure, is_tainted }
     }
 
+    pub fn has_setting(&self) -> bool {
+        self.tasks.iter().any(|task| !task.case.env().is_empty())
+    }
+
     /// What has happened since the last call. An invalid spec is an error.
     pub fn poll(&mut self) -> Result<Vec<News>> {
         let mut news = Vec::new();

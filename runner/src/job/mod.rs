@@ -19,7 +19,7 @@ pub mod results;
 mod settings;
 pub mod worker;
 
-pub use case::{After, lacks};
+pub use case::{After, end_steps, lacks};
 pub use coordinator::Coordinator;
 
 use crate::execute::Workshop;

@@ -38,6 +38,11 @@ impl Remains {
             && self.position.stage != Stage::Leaving
     }
 
+    /// It neither crashed nor hung, but may have exited or aborted the job.
+    pub fn has_left_in_order(&self) -> bool {
+        !matches!(self.ending, Some(Ending::Signal(_) | Ending::TimedOut))
+    }
+
     pub fn outcome(&self) -> Option<&RankOutcome> {
         match &self.word {
             Some(Word::Outcome(outcome)) => Some(outcome),

@@ -12,7 +12,7 @@ use mpispec::report::event::Library;
 use mpispec::spec::Spec;
 use mpispec::world::{Thoroughness, check_case};
 
-use super::folder::{Entry, Folder, Journal, Seat, Word};
+use super::folder::{Entry, Folder, Journal, Seat, Word, leave_word};
 use super::launched::{self, Launched};
 use super::options::{Conduct, Options};
 use super::orders::Orders;
@@ -151,9 +151,9 @@ pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
             return 1;
         }
     };
-    let (witness, print) = (seat.clone(), std::panic::take_hook());
+    let print = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        witness.leave_word(Word::Broke(format!("a defect of the runner itself: it {panic}"))).ok();
+        leave_word(Word::Broke(format!("a defect of the runner itself: it {panic}"))).ok();
         print(panic);
     }));
     let job = Job {
@@ -161,7 +161,7 @@ pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
         seed: conduct.seed,
         shop: Default::default(),
         meter: Default::default(),
-        seat: seat.clone(),
+        seat,
     };
     let Err(error) = Worker::new(job, conduct).and_then(|worker| worker.run(work)) else {
         position::reach(Stage::Done);
@@ -171,7 +171,7 @@ pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
         Ok(invalid) => Word::Outcome(RankOutcome { invalid: Some(invalid), ..Default::default() }),
         Err(error) => Word::Broke(format!("{error:#}")),
     };
-    seat.leave_word(word).ok();
+    leave_word(word).ok();
     1
 }
 

@@ -29,7 +29,11 @@ impl<'a> Share<'a> {
             source: &spec.source,
             limits: spec.limits,
             size: cases[0].size,
-            indices: cases.iter().map(|case| case.index).collect(),
+            indices: cases
+                .iter()
+                .filter(|case| case.skip.is_none())
+                .map(|case| case.index)
+                .collect(),
         })
     }
 

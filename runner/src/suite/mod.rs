@@ -18,6 +18,7 @@ use mpispec::report::text::counted;
 pub use check::check;
 pub use launcher::Launcher;
 
+use crate::job::folder::Remains;
 use crate::job::follower::{Conclusion, Finished, Follower, News};
 use crate::job::guard::TICK;
 use crate::job::options::Options;
@@ -55,6 +56,7 @@ pub struct Suite<'a> {
     queue: VecDeque<Batch>,
     /// `--fail-fast` has seen its failure.
     is_stopping: bool,
+    /// Some job has got through `MPI_Init`.
     has_started_any: bool,
 }
 
@@ -229,8 +231,27 @@ impl<'a> Suite<'a> {
             self.results.note(format!("{lost} not run: {message}; {output}"));
             return Ok(());
         };
-        self.has_started_any = true;
         let failed_to_start = ranks.iter().all(|it| it.position.stage == Stage::Starting);
+        self.has_started_any |= !failed_to_start;
+        if failed_to_start && follower.has_setting() && ranks.iter().all(Remains::has_left_in_order)
+        {
+            // MPICH exits on a value that it does not know. So does a library that never starts.
+            if self.has_started_any {
+                let why = "MPI_Init refuses its `[env]`";
+                for case in follower.abandon()?.unrun {
+                    self.results.add(&case, skipped(&case, why.to_owned()));
+                }
+                running
+                    .output()
+                    .into_iter()
+                    .for_each(|it| self.results.note(format!("{why}; {it}")));
+                return Ok(());
+            } else if !batch.has_failed_to_start && !self.queue.is_empty() {
+                let cases = follower.abandon()?.unrun;
+                self.queue.push_back(Batch { cases, doubted: None, has_failed_to_start: true });
+                return Ok(());
+            }
+        }
         let Conclusion { news, fatal, tainted, mut unrun } = follower.conclude(&ranks)?;
         if let Some(case) = tainted.filter(|_| self.results.has_failure) {
             self.causes.charge(&case, Verdict::Fail, None);
