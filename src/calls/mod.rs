@@ -5,12 +5,15 @@
 mod attributes;
 mod buffers;
 mod collective;
+mod communicators;
 mod compute;
 mod datatypes;
 mod description;
 mod environment;
 mod errors;
 pub mod fields;
+mod groups;
+mod info;
 mod local;
 mod one_sided;
 mod partitioned;
@@ -18,6 +21,7 @@ mod point_to_point;
 mod requests;
 mod statuses;
 mod tools;
+mod topologies;
 
 use std::rc::Rc;
 
@@ -55,6 +59,26 @@ pub const CHAPTERS: &[(&str, &[&[Call]])] = &[
         &[datatypes::OBJECTS, datatypes::QUERIES, datatypes::DECODING, datatypes::ADDRESSES],
     ),
     ("Packing", &[datatypes::PACKING, datatypes::EXTERNAL]),
+    ("Groups", &[groups::CALLS]),
+    (
+        "Communicators",
+        &[
+            communicators::QUERIES,
+            communicators::DUPLICATES,
+            communicators::SUBSETS,
+            communicators::BRIDGES,
+        ],
+    ),
+    (
+        "Topologies",
+        &[
+            topologies::CARTESIAN,
+            topologies::GRAPHS,
+            topologies::DISTRIBUTED,
+            collective::NEIGHBOURHOOD,
+        ],
+    ),
+    ("Info objects", &[info::CALLS]),
     ("Attributes", &[attributes::CALLS, attributes::ON_TYPES, attributes::ON_WINDOWS]),
     ("Errors", &[errors::CALLS, errors::HANDLERS, errors::WINDOW_HANDLERS]),
     ("Environment", &[environment::CALLS]),
@@ -74,6 +98,9 @@ pub struct State {
     /// By communicator, how many persistent collectives it has.
     persistent_collectives: rustc_hash::FxHashMap<u64, u64>,
     attributes: attributes::Attributes,
+    groups: groups::Groups,
+    pub communicators: communicators::Communicators,
+    infos: info::Infos,
     datatypes: datatypes::Datatypes,
     pub(crate) errors: errors::Errors,
     partitioned: partitioned::Partitioned,

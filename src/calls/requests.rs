@@ -10,7 +10,8 @@ use crate::constant;
 use crate::formula::{ObjectKind, Value};
 use crate::model::{Datatype, NamedBuffer};
 use crate::plan::{
-    Arg, Arity, Awaited, CType, Completion, Context, Effect, Flow, Op, Timing, Var, Word, Work,
+    Arg, Arity, Awaited, CType, Completion, Context, Effect, ExpectedError, Flow, Op, Timing, Var,
+    Word, Work,
 };
 use crate::problem::{Problem, Result, refuse};
 
@@ -219,27 +220,24 @@ pub fn transfer(cx: &mut Context, mut args: Vec<Arg>, mut work: Work) -> Result<
                     Effect::Start(vec![started]),
                 );
             }
-            let ignore_status = cx.flag(&IGNORE_STATUS)?;
-            let requests = vec![settle(cx, var, ignore_status)?];
-            let completion = Completion {
-                arity: Arity::One,
-                polls: false,
-                peeks: false,
-                ignore_status,
-                requests,
-            };
-            let wait = Op::new(
-                cx.span.clone(),
-                Some("wait".into()),
-                Vec::new(),
-                Effect::Complete(completion),
-            );
-            cx.emit(Op { error: truncation.clone(), ..wait });
+            wait(cx, var, truncation.clone())?;
         }
         if form == Form::Persistent {
             free(cx, var);
         }
     }
+    Ok(())
+}
+
+/// Completes a request on behalf of the step that made it.
+pub fn wait(cx: &mut Context, var: Var, error: ExpectedError) -> Result<()> {
+    let ignore_status = cx.flag(&IGNORE_STATUS)?;
+    let requests = vec![settle(cx, var, ignore_status)?];
+    let completion =
+        Completion { arity: Arity::One, polls: false, peeks: false, ignore_status, requests };
+    let wait =
+        Op::new(cx.span.clone(), Some("wait".into()), Vec::new(), Effect::Complete(completion));
+    cx.emit(Op { error, ..wait });
     Ok(())
 }
 

@@ -116,7 +116,7 @@ fn set_cancelled(cx: &mut Context) -> Result<()> {
 }
 
 fn set_and_get(cx: &mut Context, getter: &'static str, field: &'static str) -> Result<()> {
-    let (status, value) = (allocate(cx), cx.get(&VALUE, super::errors::integer)?);
+    let (status, value) = (allocate(cx), cx.get(&VALUE, Word::of)?);
     cx.call(vec![status.clone().into(), value.clone().into()], Effect::None);
     cx.also(getter, vec![status.into(), Arg::out(field, value)], Effect::None);
     Ok(())

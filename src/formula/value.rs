@@ -92,6 +92,15 @@ impl Value {
         Ok(Self::List(Rc::new(List { items, weight, depth })))
     }
 
+    pub fn list_of<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Result<Self> {
+        Self::list(items.into_iter().map(Into::into).collect())
+    }
+
+    /// A rank, or the constant that stands for none.
+    pub fn rank_or(rank: Option<usize>, none: Constant) -> Self {
+        rank.map_or(Self::Constant(none), Self::from)
+    }
+
     pub fn from_constant(constant: Constant) -> Self {
         if let Some(basic) = Basic::find(constant) {
             return Self::Type(Datatype::predefined(basic));

@@ -1,7 +1,10 @@
 //! Communicators, as one member sees them.
 
+use std::rc::Rc;
+
 use super::Group;
 use super::random::mix;
+use super::topology::Topology;
 
 #[derive(Clone, Debug)]
 pub struct Comm {
@@ -12,6 +15,7 @@ pub struct Comm {
     pub remote: Option<Group>,
     /// In `local`.
     pub rank: usize,
+    pub topology: Option<Rc<Topology>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,6 +106,7 @@ impl Shape {
             rank: local.rank_of(rank)?,
             local,
             remote,
+            topology: None,
         })
     }
 }

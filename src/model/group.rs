@@ -2,6 +2,10 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
+use super::random::mix;
+
 /// Members are named by their rank in the world.
 #[derive(Clone, Debug)]
 pub enum Group {
@@ -53,6 +57,52 @@ impl Group {
     pub fn members(&self) -> impl Iterator<Item = usize> + '_ {
         (0..self.len()).map(|rank| self.world_rank(rank))
     }
+
+    /// Each member's rank, for many look-ups.
+    pub fn ranks(&self) -> FxHashMap<usize, usize> {
+        self.members().zip(0..).collect()
+    }
+
+    /// The same for equal groups, and all but certainly different for others.
+    pub fn fingerprint(&self) -> u64 {
+        self.members().fold(0, |key, member| mix(key, member as u64))
+    }
+
+    pub fn pick(&self, ranks: impl IntoIterator<Item = usize>) -> Self {
+        ranks.into_iter().map(|rank| self.world_rank(rank)).collect()
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        self.members().chain(other.difference(self).members()).collect()
+    }
+
+    pub fn intersection(&self, other: &Self) -> Self {
+        let theirs = other.ranks();
+        self.members().filter(|member| theirs.contains_key(member)).collect()
+    }
+
+    pub fn difference(&self, other: &Self) -> Self {
+        let theirs = other.ranks();
+        self.members().filter(|member| !theirs.contains_key(member)).collect()
+    }
+
+    pub fn likeness(&self, other: &Self) -> Likeness {
+        if self == other {
+            Likeness::Same
+        } else if self.len() == other.len() && self.difference(other).is_empty() {
+            Likeness::Reordered
+        } else {
+            Likeness::Different
+        }
+    }
+}
+
+/// From the most alike to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    Same,
+    Reordered,
+    Different,
 }
 
 impl FromIterator<usize> for Group {

@@ -15,6 +15,7 @@ mod operation;
 pub mod order;
 pub mod random;
 mod scalar;
+pub mod topology;
 pub mod window;
 
 pub use basic::{BASICS, Basic, Class, Element};
@@ -22,7 +23,7 @@ pub use comm::{Comm, CommHandle, Shape};
 pub use constant::{Constant, Kind, spec_spelling};
 pub use content::{Content, Fold, POISON};
 pub use datatype::{Datatype, Run};
-pub use group::Group;
+pub use group::{Group, Likeness};
 pub use layout::{Block, Layout};
 pub use ledger::{Channel, Ledger, MessageId};
 pub use named_buffer::NamedBuffer;

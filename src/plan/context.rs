@@ -244,6 +244,14 @@ impl<'a> Context<'a> {
         self.emit(self.own_op(args, effect));
     }
 
+    /// Emits a call whose last argument is its only output, and names that output.
+    pub fn answer(&mut self, mut args: Vec<Arg>, name: &'static str, value: Value) -> Result<()> {
+        args.push(Arg::out_value(name, &value)?);
+        self.call(args, Effect::None);
+        self.bind(value);
+        Ok(())
+    }
+
     pub fn own_op(&self, args: Vec<Arg>, effect: Effect) -> Op {
         Op {
             error: self.error.clone(),

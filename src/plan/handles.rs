@@ -100,6 +100,15 @@ impl Context<'_> {
             Value::Shape(shape) => self.shape(shape).map_err(|p| self.blame(field, p.message())),
             Value::Comm(comm) => match comm.handle {
                 CommHandle::Shape(shape) => self.shape(shape),
+                CommHandle::Var(var)
+                    if self
+                        .state()
+                        .communicators
+                        .made_by(var)
+                        .is_some_and(|request| self.is_alive(request)) =>
+                {
+                    Err(self.blame(field, "this communicator's request is not complete yet"))
+                }
                 CommHandle::Var(var) if self.is_alive(var) => Ok((comm, Word::Var(var))),
                 CommHandle::Var(_) => Err(self.blame(field, "this communicator is freed")),
             },

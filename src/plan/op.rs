@@ -7,7 +7,9 @@ use super::{Completion, Probe, Work};
 use crate::calls::Form;
 use crate::constant;
 use crate::diagnostic::Span;
-use crate::model::{Constant, UserOperation};
+use crate::formula::Value;
+use crate::model::{Constant, Kind, UserOperation};
+use crate::problem::Result;
 
 /// A C variable of one rank in one case. No number is used twice.
 pub type Var = u32;
@@ -87,6 +89,18 @@ pub enum Word {
 
 impl Word {
     pub const NULL: Self = Self::Constant(constant!("null"));
+
+    /// An `int`, or a constant that stands for one.
+    pub fn of(value: &Value) -> Result<Self> {
+        match value {
+            Value::Constant(constant)
+                if matches!(constant.kind(), Kind::Integer | Kind::ErrorClass) =>
+            {
+                Ok((*constant).into())
+            }
+            _ => value.c_int().map(Self::Int),
+        }
+    }
 }
 
 impl From<i64> for Word {
@@ -158,6 +172,19 @@ pub enum Arg {
         capacity: Word,
         allowed: Vec<Rc<str>>,
     },
+    /// An `int` array that starts as `initial` and must come to equal one of `allowed`.
+    InOut {
+        name: &'static str,
+        initial: Vec<i64>,
+        allowed: Vec<Vec<i64>>,
+    },
+    /// An `int` array that must come to hold `expect` in any order. If it is `paired`, that is the
+    /// order of the argument before it, which is unordered too.
+    Unordered {
+        name: &'static str,
+        expect: Vec<i64>,
+        paired: bool,
+    },
     Status,
     Function(CFunction),
 }
@@ -176,6 +203,40 @@ impl Arg {
 
     pub fn out_as(name: &'static str, ctype: CType, expect: Expect) -> Self {
         Self::Out { name, ctype, initial: None, expect: vec![expect] }
+    }
+
+    /// The output that a formula's value stands for: a number, a constant, a flag or a list.
+    pub fn out_value(name: &'static str, value: &Value) -> Result<Self> {
+        let expect = |item: &Value| match item {
+            Value::Bool(truth) => Ok(Expect::Flag(*truth)),
+            _ => Word::of(item).map(Expect::Is),
+        };
+        Ok(Self::out_each(name, value.one_or_each(expect)?))
+    }
+
+    /// The address of a copy of a handle, for a call that must refuse to free it.
+    pub fn copy(name: &'static str, ctype: CType, handle: Word) -> Self {
+        Self::Out { name, ctype, initial: Some(handle), expect: vec![Expect::Any] }
+    }
+
+    pub fn ints<T: Into<Word>>(items: impl IntoIterator<Item = T>) -> Self {
+        Self::Array(CType::Int, items.into_iter().map(Into::into).collect())
+    }
+
+    /// An `int` array, with what each item must come to be.
+    pub fn out_each(name: &'static str, expect: impl IntoIterator<Item = Expect>) -> Self {
+        Self::Out { name, ctype: CType::Int, initial: None, expect: expect.into_iter().collect() }
+    }
+
+    /// Room for so many `int`s, which the call must leave alone.
+    pub fn untouched(name: &'static str, items: usize) -> Self {
+        const MARK: Word = Word::Int(0x2a2a_2a2a);
+        Self::Out {
+            name,
+            ctype: CType::Int,
+            initial: Some(MARK),
+            expect: vec![Expect::Is(MARK); items],
+        }
     }
 
     pub fn flag(expected: bool) -> Self {

@@ -44,6 +44,11 @@ fn describe(case: &Case, op: &Op, position: &str, depth: usize, lines: &mut Vec<
             Arg::OutText { name, allowed, .. } => {
                 format!("{name} -> \"{}\"", allowed.join("\" or \""))
             }
+            Arg::InOut { initial, allowed, .. } => {
+                let allowed: Vec<_> = allowed.iter().map(|items| format!("{items:?}")).collect();
+                format!("{initial:?} -> {}", allowed.join(" or "))
+            }
+            Arg::Unordered { name, expect, .. } => format!("{name} -> {expect:?} in any order"),
             Arg::Status => "&status".to_owned(),
             Arg::Function(_) => "function".to_owned(),
         })

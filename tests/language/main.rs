@@ -1,5 +1,6 @@
 //! The language and the model, without any MPI library.
 
+mod communicators;
 mod formulas;
 mod one_sided;
 mod properties;

@@ -21,6 +21,40 @@ impl Prepared {
     pub fn first_array(&self) -> Option<Cell> {
         self.outputs.first().map(|(_, cell)| *cell)
     }
+
+    fn items(&self, position: usize, count: usize) -> Vec<i64> {
+        let cell = self.outputs.iter().find(|output| output.0 == position).expect("an array").1;
+        (0..count).map(|item| self.frame.read(cell, item)).collect()
+    }
+
+    /// For the arguments whose items cannot be judged one by one.
+    fn check_whole_array(&self, op: &Op, position: usize) -> Judgement {
+        match &op.args[position] {
+            Arg::InOut { name, initial, allowed } => {
+                let got = self.items(position, initial.len());
+                if allowed.contains(&got) {
+                    return Ok(());
+                }
+                let expected: Vec<_> = allowed.iter().map(|items| format!("{items:?}")).collect();
+                Err(Fault::Library(format!(
+                    "{name}: expected {}, got {got:?}",
+                    expected.join(" or ")
+                )))
+            }
+            Arg::Unordered { name, expect, paired } => {
+                let got = self.items(position, expect.len());
+                match paired.then(|| &op.args[position - 1]) {
+                    Some(Arg::Unordered { name: keys, expect: wanted, .. }) => in_any_order(
+                        &format!("({keys}, {name})"),
+                        wanted.iter().zip(expect).collect(),
+                        self.items(position - 1, wanted.len()).iter().zip(&got).collect(),
+                    ),
+                    _ => in_any_order(name, expect.clone(), got),
+                }
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Executor<'_> {
@@ -83,6 +117,8 @@ impl Executor<'_> {
             Arg::OutText { capacity, .. } => {
                 frame.push_text("", self.word(capacity).max(1) as usize)
             }
+            Arg::InOut { initial, .. } => frame.push_array(CType::Int, initial.iter().copied()),
+            Arg::Unordered { expect, .. } => frame.push_output(CType::Int, expect.len()),
             Arg::Text(text) => frame.push_text(text, 0),
             Arg::Function(function) => {
                 let large = op.function.is_some_and(|function| function.large);
@@ -130,6 +166,7 @@ impl Executor<'_> {
         for (position, cell) in call.outputs.iter().filter(|_| succeeded) {
             let arg = &op.args[*position];
             let judgement = self.check_output(arg, &call.frame, *cell);
+            let judgement = judgement.and_then(|()| call.check_whole_array(op, *position));
             match (arg, judgement.map_err(|fault| fault.within(format!("{}: ", op.name())))) {
                 // Later calls would be given a handle that is none.
                 (Arg::Variable { last_use: false, .. }, Err(Fault::Library(text))) => {
@@ -270,4 +307,17 @@ impl Executor<'_> {
         };
         Err(Fault::Library(format!("expected {expect:#}{value}, got {got}")))
     }
+}
+
+fn in_any_order<T: Ord + std::fmt::Debug>(
+    name: &str,
+    mut expected: Vec<T>,
+    mut got: Vec<T>,
+) -> Judgement {
+    expected.sort_unstable();
+    got.sort_unstable();
+    if expected == got {
+        return Ok(());
+    }
+    Err(Fault::Library(format!("{name}: expected {expected:?} in any order, got {got:?}")))
 }

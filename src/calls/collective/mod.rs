@@ -1,6 +1,7 @@
 //! Collective communication.
 
 mod moves;
+mod neighbourhood;
 mod operations;
 mod reduce_local;
 mod reductions;
@@ -9,6 +10,7 @@ pub mod side;
 use std::rc::Rc;
 
 pub use moves::CALLS as MOVES;
+pub use neighbourhood::CALLS as NEIGHBOURHOOD;
 pub use operations::CALLS as OPERATIONS;
 pub use reduce_local::CALLS as REDUCE_LOCAL;
 pub use reductions::CALLS as REDUCTIONS;

@@ -107,16 +107,6 @@ struct Added {
     text: Option<Rc<str>>,
 }
 
-/// An `int`, which may be one of MPI's constants.
-pub fn integer(value: &Value) -> Result<Word> {
-    match value {
-        Value::Constant(c) if matches!(c.kind(), Kind::Integer | Kind::ErrorClass) => {
-            Ok((*c).into())
-        }
-        other => other.c_int().map(Word::Int),
-    }
-}
-
 /// What `MPI_LASTUSEDCODE` must at least be.
 pub fn last_class(cx: &Context) -> Word {
     let last = cx.state().errors.added.iter().rfind(|(_, added)| added.class.is_none());
@@ -126,7 +116,7 @@ pub fn last_class(cx: &Context) -> Word {
 fn read_code(cx: &mut Context, field: &Field) -> Result<Word> {
     match cx.value(field)? {
         Value::Constant(class) if class.kind() == Kind::ErrorClass => Ok(class.into()),
-        Value::Int(_) if cx.doomed() => cx.get(field, integer),
+        Value::Int(_) if cx.doomed() => cx.get(field, Word::of),
         _ => cx.object(field, ObjectKind::ErrorCode).map(Word::Var),
     }
 }

@@ -6,6 +6,7 @@ use super::{Arguments, Function, function};
 use crate::constant;
 use crate::formula::eval::unset;
 use crate::formula::{RANK, SIZE, Value};
+use crate::model::topology::{self, Neighbourhood};
 use crate::model::{Comm, Constant, Shape};
 use crate::problem::{Problem, Result};
 
@@ -37,6 +38,21 @@ pub const FUNCTIONS: &[Function] = &[
          intercommunicator it gives `root`, `proc_null` or a remote rank, as each process needs.",
         root_of,
     ),
+    function(
+        "sources(comm)",
+        "The ranks that a neighbourhood collective receives from, one for each `peer`. Past the \
+         border of a grid it is `proc_null`.",
+        |a| {
+            neighbours(a, |all| all.sources.iter().map(|from| from.map(|from| from.rank)).collect())
+        },
+    ),
+    function("destinations(comm)", "As `sources`, for the ranks that it sends to.", |a| {
+        neighbours(a, |all| all.destinations)
+    }),
+    function("grids(n, ndims)", "Every list of `ndims` dimensions whose product is `n`.", |a| {
+        let grids = topology::grids(a[0].natural()?, a[1].natural()?)?;
+        Value::list(grids.into_iter().map(Value::list_of).collect::<Result<_>>()?)
+    }),
     function("communicators", "Every named communicator that exists at this size.", |a| {
         shapes(a, |_| true)
     }),
@@ -62,6 +78,14 @@ fn comm(a: &Arguments) -> Result<Rc<Comm>> {
             .ok_or_else(|| Problem::new(format!("`{}` needs at least 2 ranks", shape.name()))),
         other => Err(other.is_not("a communicator")),
     }
+}
+
+fn neighbours(a: &Arguments, side: fn(Neighbourhood) -> Vec<Option<usize>>) -> Result<Value> {
+    let comm = comm(a)?;
+    let topology =
+        comm.topology.as_ref().ok_or_else(|| Problem::new("this communicator has no topology"))?;
+    let ranks = side(topology.neighbourhood(comm.rank)?).into_iter();
+    Value::list_of(ranks.map(|rank| Value::rank_or(rank, constant!("proc_null"))))
 }
 
 fn root_of(a: &Arguments) -> Result<Value> {

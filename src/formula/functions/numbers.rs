@@ -62,14 +62,40 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(Value::Int(found.map_or(-1, |at| at as i128)))
     }),
     function("text(x, ...)", "The arguments written one after another: `text('key', k)`.", |a| {
-        const LONGEST: usize = 1 << 16;
-        let text: String = a.given.iter().map(Value::to_string).collect();
-        if text.len() > LONGEST {
-            refuse!("a text may be {LONGEST} bytes long at most");
-        }
-        Ok(Value::Text(text.into()))
+        repeated(&a.given.iter().map(Value::to_string).collect::<String>(), 1)
     }),
+    function("repeat(text, n)", "The text, `n` times over.", |a| {
+        repeated(&a[0].text()?, a[1].natural()?)
+    }),
+    function(
+        "arrangements(list)",
+        "Every choice of none, some or all of up to 6 items, in every order.",
+        arrangements,
+    ),
 ];
+
+fn repeated(text: &str, times: usize) -> Result<Value> {
+    const LONGEST: usize = 1 << 16;
+    if text.len().saturating_mul(times) > LONGEST {
+        refuse!("a text may be {LONGEST} bytes long at most");
+    }
+    Ok(Value::Text(text.repeat(times).into()))
+}
+
+fn arrangements(arguments: &Arguments) -> Result<Value> {
+    let items = items(&arguments[0])?;
+    if items.len() > 6 {
+        refuse!("{} items have too many arrangements; the limit is 6", items.len());
+    }
+    let (mut all, mut next) = (vec![Vec::new()], 0);
+    while let Some(start) = all.get(next).cloned() {
+        let unused = (0..items.len()).filter(|index| !start.contains(index));
+        all.extend(unused.map(|index| [&start[..], &[index]].concat()));
+        next += 1;
+    }
+    let list = |chosen: Vec<usize>| Value::list_of(chosen.into_iter().map(|at| items[at].clone()));
+    Value::list(all.into_iter().map(list).collect::<Result<_>>()?)
+}
 
 fn items(list: &Value) -> Result<Vec<Value>> {
     list.each(|item| Ok(item.clone()))
