@@ -7,6 +7,8 @@ use super::example_spec;
 use crate::calls::{self, Needs};
 use crate::diagnostic::Diagnostic;
 use crate::limits::Limits;
+use crate::model::datatype::{Definition, derived_family};
+use crate::model::{BASICS, Datatype};
 use crate::plan::{Function, cases};
 use crate::spec::Spec;
 use crate::world::Script;
@@ -18,9 +20,14 @@ const STANDARD: &str = include_str!("standard.txt");
 const IMPLICIT: &[&str] =
     &["get_count", "get_elements", "test_cancelled", "error_class", "init_thread"];
 
-/// Each call in each of its forms, and all else that the examples lead to.
+/// The type constructors, each call in each of its forms, and all else that the examples lead to.
 fn reachable() -> Result<BTreeSet<String>, Diagnostic> {
     let mut functions: Vec<Function> = IMPLICIT.iter().map(|name| Function::from(*name)).collect();
+    let family = derived_family(100, 0, &[Datatype::predefined(BASICS[0])]).unwrap_or_default();
+    functions.extend(family.iter().filter_map(|datatype| match &datatype.definition {
+        Definition::Derived(constructor) => Some(Function::from(constructor.function())),
+        Definition::Predefined(_) => None,
+    }));
     for call in calls::all() {
         let forms = call.forms.iter().filter(|_| !call.needs.has(Needs::NO_FUNCTION));
         functions.extend(forms.map(|form| Function { name: call.name, form: *form, large: false }));
@@ -59,7 +66,7 @@ pub fn coverage() -> Result<String, Diagnostic> {
     Ok(format!(
         "# Coverage of the standard\n\nA spec can reach **{covered}** of the {all} C functions of MPI 4.1. A large-count \
          variant (`_c`) is not\ncounted apart, and handle conversions for Fortran are left out. `runner reference \
-         --coverage`\nprints this page: it counts each form of each call, and every other function that planning the\n\
+         --coverage`\nprints this page: it counts the type constructors, each form of each call, and every other function that planning the\n\
          reference's examples leads to.\n\nAll calls come from one thread. There are no Fortran or C++ datatypes.\n\n\
          | topic | reached | missing |\n|---|---|---|\n{rows}"
     ))

@@ -24,7 +24,7 @@ BROAD(bcast_returns_error, "Bcast does nothing and returns MPI_ERR_OTHER")
 /* Narrow faults are as particular as real bugs. `make faults` counts those that the conformance
  * suite catches. To "lose" data is to leave what the buffer held before. */
 
-/* Sends */
+/* Sends. Chapters: point-to-point */
 NARROW(issend_empty_completes_early, "An empty Issend completes with no receive posted")
 NARROW(issend_to_self_completes_early, "Issend to oneself completes with no receive posted")
 NARROW(ssend_init_completes_early, "Ssend_init of up to 256 bytes is not synchronous")
@@ -39,7 +39,7 @@ NARROW(ibsend_derived_short, "Ibsend of a derived type omits the last element")
 NARROW(send_tag_cut_to_16_bits, "Send keeps only 16 bits of the tag")
 NARROW(send_init_captures_data, "Send_init of up to 16 bytes sends the data as it was then")
 
-/* Receives and probes */
+/* Receives and probes. Chapters: point-to-point */
 NARROW(irecv_odd_length_overruns, "Irecv of an odd length over 1 KiB writes one byte too many")
 NARROW(recv_loses_last_fragment, "Recv of over 64 KiB, not in whole KiB, loses the last element")
 NARROW(recv_from_self_loses_derived, "A derived type received from oneself loses the last element")
@@ -72,13 +72,13 @@ NARROW(mrecv_no_proc_keeps_handle, "Mrecv of MESSAGE_NO_PROC does not null the h
 NARROW(imrecv_large_loses_first, "Imrecv of over 4 KiB loses the first element")
 NARROW(get_count_rounds_down, "Get_count of a partial element is not UNDEFINED")
 
-/* Partitioned communication */
+/* Partitioned communication. Chapters: partitioned */
 NARROW(precv_odd_partitions_lose_last, "Precv_init of 3, 5... partitions loses the last element")
 NARROW(precv_stale_on_restart, "Precv_init loses the first element from its second start on")
 NARROW(pready_range_of_one_is_ignored, "Pready_range of a single partition does nothing")
 NARROW(parrived_answers_for_partition_0, "Parrived is true once partition 0 has arrived")
 
-/* Requests */
+/* Requests. Chapters: point-to-point */
 NARROW(startall_starts_only_4, "Startall starts only the first four requests")
 NARROW(wait_null_status_not_empty, "Wait on REQUEST_NULL reports tag 0")
 NARROW(test_null_is_incomplete, "Test of REQUEST_NULL gives false")
@@ -95,7 +95,7 @@ NARROW(testsome_reports_at_most_2, "Testsome reports only two of the requests it
 NARROW(cancelled_receive_not_reported, "Test_cancelled is false after a successful cancel")
 NARROW(cancel_too_late_claims_success, "Test_cancelled is true though the operation had completed")
 
-/* Collectives that move data */
+/* Collectives that move data. Chapters: collectives */
 NARROW(barrier_on_sub_does_not_wait, "Barrier on a part of the world does not wait")
 NARROW(ibarrier_last_of_3_does_not_wait, "Ibarrier completes at once on the last of three ranks")
 NARROW(barrier_init_does_not_wait, "Barrier_init's request does not wait")
@@ -129,7 +129,7 @@ NARROW(alltoallv_in_place_descending_keeps, "An alltoallv in place with descendi
 NARROW(alltoallw_assumes_first_type, "An alltoallw loses data whose type is larger than the first")
 NARROW(ialltoallw_inter_loses_last, "Ialltoallw on an intercommunicator loses an element")
 
-/* Neighbourhood collectives */
+/* Neighbourhood collectives. Chapters: topologies */
 NARROW(neighbor_allgather_writes_edge, "An allgather writes the block of a PROC_NULL neighbour")
 NARROW(ineighbor_allgather_graph_loses_last, "Ineighbor_allgather on a graph loses the last element")
 NARROW(neighbor_allgatherv_descending_loses, "An allgatherv with descending blocks loses an element")
@@ -137,7 +137,7 @@ NARROW(neighbor_alltoall_same_peer_swaps, "Neighbor_alltoall mixes up two blocks
 NARROW(neighbor_alltoallv_uses_outdegree, "An alltoallv with more sources than destinations loses data")
 NARROW(neighbor_alltoallw_init_stale, "Neighbor_alltoallw_init loses data when restarted")
 
-/* Reductions */
+/* Reductions. Chapters: collectives */
 NARROW(max_uint16_is_signed, "MAX compares UINT16_T as signed")
 NARROW(min_signed_char_is_unsigned, "MIN compares SIGNED_CHAR as unsigned")
 NARROW(lxor_long_is_bitwise, "LXOR of LONG is BXOR")
@@ -169,7 +169,7 @@ NARROW(exscan_max_is_inclusive, "An exscan with MAX includes the rank's own valu
 NARROW(exscan_init_on_sub_loses_last, "Exscan_init on a part of the world loses the last element")
 NARROW(reduce_local_swaps_operands, "Reduce_local swaps a noncommutative operation's operands")
 
-/* Datatypes and packing */
+/* Datatypes and packing. Chapters: datatypes */
 NARROW(contiguous_forgets_resizing, "Contiguous of a resized type has its data's bounds")
 NARROW(vector_of_vector_strides_by_size, "Vector of a vector strides by size, not extent")
 NARROW(vector_negative_stride_lb_is_0, "Vector with a negative stride has lower bound 0")
@@ -194,7 +194,7 @@ NARROW(unpack_indexed_writes_gap, "Unpack writes into an indexed type's gap")
 NARROW(unpack_large_loses_last, "Unpack of over 32 KiB loses the last element")
 NARROW(pack_size_of_structs_counts_one, "Pack_size of several structs is that of one")
 
-/* Groups and communicators */
+/* Groups and communicators. Chapters: groups communicators */
 NARROW(group_union_sorts, "Group_union is in the world's order")
 NARROW(group_intersection_follows_smaller, "Group_intersection is in the smaller group's order")
 NARROW(group_minus_empty_is_empty, "Group_difference with an empty group is empty")
@@ -216,7 +216,7 @@ NARROW(merge_uneven_inverts_high, "Intercomm_merge of uneven groups puts the hig
 NARROW(remote_size_is_local, "Comm_remote_size gives the local size")
 NARROW(remote_group_sorts, "Comm_remote_group is in the world's order")
 
-/* Topologies */
+/* Topologies. Chapters: topologies */
 NARROW(dims_create_3d_ascends, "Dims_create gives three dimensions in ascending order")
 NARROW(cart_shift_goes_one_step, "Cart_shift moves one step at most")
 NARROW(cart_shift_back_goes_forward, "Cart_shift drops the sign, past the first dimension")
@@ -228,13 +228,13 @@ NARROW(graph_neighbors_answers_for_caller, "Graph_neighbors ignores the rank ask
 NARROW(dist_graph_dest_weight_is_1, "Dist_graph_neighbors gives the first destination weight 1")
 NARROW(dist_graph_always_weighted, "Dist_graph_neighbors_count calls every graph weighted")
 
-/* Info objects */
+/* Info objects. Chapters: info */
 NARROW(info_set_keeps_old_value, "Info_set does not replace a value")
 NARROW(info_set_cuts_long_value, "Info_set keeps 63 characters of a value")
 NARROW(info_dup_drops_third_key, "Info_dup omits the third key")
 NARROW(info_get_string_length_lacks_nul, "Info_get_string's length omits the terminator")
 
-/* Attributes */
+/* Attributes. Chapters: attributes */
 NARROW(idup_skips_copy_callback, "Comm_idup copies no attributes")
 NARROW(dup_with_info_skips_copy_callback, "Comm_dup_with_info copies no attributes")
 NARROW(dup_skips_freed_key, "Duplication omits an attribute whose key was freed")
@@ -249,7 +249,7 @@ NARROW(win_delete_attr_does_nothing, "Win_delete_attr does nothing")
 NARROW(win_disp_unit_attribute_is_1, "WIN_DISP_UNIT is 1 for a unit over 4")
 NARROW(win_flavor_of_allocated_is_create, "WIN_CREATE_FLAVOR of an allocated window is CREATE")
 
-/* One-sided communication */
+/* One-sided communication. Chapters: one-sided */
 NARROW(put_to_proc_null_fails, "Put to PROC_NULL returns an error")
 NARROW(put_to_self_in_fence_short, "Put to oneself between fences omits the last element")
 NARROW(put_large_short, "Put of over 32 KiB omits the last element")
@@ -277,7 +277,7 @@ NARROW(shared_query_gives_own_size, "Win_shared_query gives the caller's size")
 NARROW(win_group_is_world, "Win_get_group gives the world's group")
 NARROW(exclusive_lock_is_shared, "An exclusive lock on an allocated window excludes nobody")
 
-/* Errors */
+/* Errors. Chapters: errors */
 NARROW(recv_truncation_to_nothing_passes, "Recv of a message into no room succeeds")
 NARROW(recv_large_truncation_is_other, "Truncation at over 8 KiB has the class OTHER")
 NARROW(wait_hides_truncation, "Wait on a truncated receive succeeds")
