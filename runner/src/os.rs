@@ -121,6 +121,14 @@ pub fn signal_group(leader: &std::process::Child, signal: c_int) {
     unsafe { libc::killpg(leader.id() as libc::pid_t, signal) };
 }
 
+/// Removes Rust's handlers for memory faults.
+pub fn default_fault_signals() {
+    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the default action runs no code of this process.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
 /// `Segmentation fault`
 pub fn signal_name(signal: c_int) -> String {
     // SAFETY: `strsignal` returns a string for any number, which is copied at once.

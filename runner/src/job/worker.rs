@@ -136,6 +136,10 @@ fn shared_folder(coordinator: &Coordinator) -> Result<Option<Folder>> {
 /// Returns the process's exit status.
 pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
     let conduct = work.conduct();
+    if mpi::identify().name == "Open MPI" {
+        // It only prints a backtrace for signals that nobody else handles.
+        crate::os::default_fault_signals();
+    }
     let start = || -> Result<_> {
         let session = Session::start(work.setting(), conduct.yields || launched::is_crowded())?;
         let coordinator = Coordinator { session };

@@ -2,6 +2,9 @@
 
 mod authoring;
 mod examples;
+mod jobs;
+mod mishaps;
 mod one_sided;
+mod suites;
 mod support;
 mod wrong_results;

@@ -27,16 +27,20 @@ pub fn library() -> String {
 pub fn fault_layer() -> &'static Path {
     static LAYER: OnceLock<PathBuf> = OnceLock::new();
     LAYER.get_or_init(|| {
-        let layer = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("faults-{}.so", library()));
         let files = fs::read_dir(repository().join("runner/tests/faults")).unwrap();
         let sources = files
             .map(|file| file.unwrap().path())
             .filter(|path| path.extension() == Some("c".as_ref()));
-        let mut compiler = Command::new(setting("MPICC"));
-        compiler.args(["-Wall", "-Werror", "-shared", "-fPIC", "-o"]).arg(&layer).args(sources);
-        assert!(compiler.status().unwrap().success());
-        layer
+        build_layer("faults", sources)
     })
+}
+
+pub fn build_layer(name: &str, sources: impl Iterator<Item = PathBuf>) -> PathBuf {
+    let layer = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}.so", library()));
+    let mut compiler = Command::new(setting("MPICC"));
+    compiler.args(["-Wall", "-Werror", "-shared", "-fPIC", "-o"]).arg(&layer).args(sources);
+    assert!(compiler.status().unwrap().success());
+    layer
 }
 
 /// A scratch folder to run in, with a `specs` folder.

@@ -1,0 +1,133 @@
+//! `mpirun runner`, when things go wrong.
+
+use std::path::Path;
+
+use crate::mishaps::{PLAIN, SPEC, fault, mishap};
+use crate::support::{Project, RUNNER, Ran, library, repository, setting};
+
+fn launch(project: &Project, variables: &[String], args: &[&str]) -> Ran {
+    let mut command = project.command(&setting("MPIRUN"));
+    command.args(["-n", "3", "env"]).args(variables).args([RUNNER, "specs", "--json=report.json"]);
+    Ran::from(command.args(args))
+}
+
+#[test]
+fn bad_input_gets_one_message() {
+    let project = Project::with_spec(PLAIN);
+    project.write("typo.toml", &PLAIN.replace("barrier", "barier"));
+    for (args, message) in [
+        (&["typo.toml"][..], "did you mean `barrier`"),
+        (&["specs", "--timeout", "0"], "a timeout is a number"),
+        (&["specs", "--filter", "nothing"], "no case matches"),
+        (&["specs", "--junit", "no/report.xml"], "cannot write the report"),
+    ] {
+        project.mpirun(3, args).exits(2).says_once(message);
+    }
+}
+
+#[test]
+fn a_dead_rank_is_pinned_on_its_step() {
+    for (variables, message) in [
+        (fault("bcast_exits_silently"), "rank 1: exited with status 0 in MPI_Bcast, with k = 0"),
+        (fault("bcast_kills_rank_1"), "rank 1: died of signal 9"),
+        (mishap("third_bcast_crashes"), "signal 6 (Aborted) in MPI_Bcast, with k = 2"),
+    ] {
+        let project = Project::with_spec(SPEC);
+        let ran = launch(&project, &variables, &[]);
+        ran.fails().says_once(message).says("specs/test.toml:9:");
+        ran.says("4 cases not run: this job cannot go on; `runner test` resumes");
+        assert_eq!(project.tally(), "1 crash, 1 pass");
+    }
+}
+
+#[test]
+fn a_hang_names_where_each_rank_is_stuck() {
+    let project = Project::with_spec(PLAIN);
+    let ran = launch(&project, &fault("barrier_hangs_on_rank_1"), &["--timeout", "1"]);
+    ran.fails().says("HANG specs/test.toml").says("ranks 0-2: stuck in MPI_Barrier");
+    assert_eq!(project.tally(), "1 hang");
+}
+
+#[test]
+fn a_rank_that_gives_up_does_not_wait_for_the_timeout() {
+    let project = Project::with_spec(SPEC);
+    launch(&project, &mishap("bcast_fails_on_rank_1"), &["--timeout", "9999"])
+        .fails()
+        .says("rank 1, MPI_Bcast: expected success");
+    assert_eq!(project.tally(), "1 fail, 1 pass");
+}
+
+#[test]
+fn the_same_error_on_all_ranks_does_not_end_the_job() {
+    let project = Project::with_spec(SPEC);
+    launch(&project, &fault("bcast_returns_error"), &[]).exits(1);
+    assert_eq!(project.tally(), "2 fail, 4 pass");
+    launch(&project, &fault("bcast_returns_error"), &["--fail-fast"]).exits(1);
+    assert_eq!(project.tally(), "1 fail, 1 pass");
+}
+
+#[test]
+fn the_start_and_the_end_of_a_job_are_watched_too() {
+    let project = Project::with_spec(SPEC);
+    launch(&project, &mishap("finalize_crashes"), &[])
+        .fails()
+        .says("in the MPI_Finalize that ends");
+    assert_eq!(project.tally(), "1 crash, 5 pass");
+    launch(&project, &mishap("init_crashes"), &[]).fails().says("(Aborted) in MPI_Init");
+}
+
+#[test]
+fn what_one_rank_sees_after_finalize_is_in_the_report() {
+    let spec = std::fs::read_to_string(repository().join("specs/finalize-attributes.toml"));
+    let project = Project::with_spec(&spec.unwrap());
+    let fault = fault("callbacks_reordered_on_last_rank");
+    launch(&project, &fault, &[])
+        .exits(1)
+        .says_once("rank 2, MPI_Finalize: callbacks out of order");
+    assert_eq!(project.tally(), "1 fail");
+}
+
+#[test]
+fn a_job_has_one_setting_and_one_end() {
+    let project = Project::with_spec(&format!("[env]\nCOLOUR = [1, 2, 3]\n{PLAIN}"));
+    launch(&project, &[], &["--snapshots", "accept"]).exits(0).says("another `[env]`");
+    assert_eq!(project.tally(), "1 pass, 2 skip");
+    assert!(!project.path("snapshots").exists());
+    launch(&project, &[], &["--filter", "plain[COLOUR=3]"]).exits(0);
+    assert_eq!(project.tally(), "1 pass");
+
+    let project = Project::with_steps(r#"{ call = "finalize" }"#);
+    project.write("specs/twin.toml", &PLAIN.replace("barrier", "finalize"));
+    launch(&project, &[], &[]).exits(0).says("only call `finalize` once");
+    assert_eq!(project.tally(), "1 pass, 1 skip");
+}
+
+#[test]
+fn the_other_vendors_launcher_is_noticed() {
+    let other = if library().starts_with("openmpi") { "mpich-4" } else { "openmpi-4" };
+    let project = Project::with_spec(PLAIN);
+    let mut command = project.command(repository().join("scripts/with-mpi").to_str().unwrap());
+    command.args([other, "sh", "-c", r#""$MPIRUN" -n 2 "$0" specs"#, RUNNER]);
+    Ran::from(&mut command).exits(2).says_once("2 ranks were launched, but MPI_COMM_WORLD has 1");
+}
+
+#[test]
+fn another_version_than_the_headers_is_refused() {
+    // The other pairs have different names for their shared objects, which the loader tells apart.
+    if library() != "openmpi-5" {
+        return;
+    }
+    let project = Project::with_spec(PLAIN);
+    let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    let older = Path::new(&multiarch).join("libmpi.so.40");
+    Ran::from(
+        project
+            .command("env")
+            .arg(format!("LD_PRELOAD={}", older.display()))
+            .args([RUNNER, "specs"]),
+    )
+    .exits(2)
+    .says_once("but has loaded Open MPI 4");
+    // The rpath wins over the system's library of the same name.
+    project.runner(&["--version"]).exits(0).says("Open MPI 5");
+}

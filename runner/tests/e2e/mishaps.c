@@ -1,0 +1,63 @@
+/* Ways for a job to go wrong that no spec is expected to find. MISHAP names one. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int is(const char *mishap)
+{
+    return strcmp(getenv("MISHAP"), mishap) == 0;
+}
+
+static int is_on_rank_1(const char *mishap)
+{
+    int rank;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank == 1 && is(mishap);
+}
+
+static int is_damaged, broadcasts;
+
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    if (is("init_crashes"))
+        abort();
+    return PMPI_Init_thread(argc, argv, required, provided);
+}
+
+int MPI_Finalize(void)
+{
+    if (is_on_rank_1("finalize_crashes"))
+        abort();
+    return PMPI_Finalize();
+}
+
+int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
+{
+    is_damaged = is("allreduce_damages_bcast");
+    return PMPI_Allreduce(in, out, count, type, op, comm);
+}
+
+int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm)
+{
+    if (is_damaged)
+        return MPI_SUCCESS;
+    if (is_on_rank_1("bcast_fails_on_rank_1"))
+        return MPI_ERR_OTHER;
+    if (is_on_rank_1("bcast_aborts"))
+        PMPI_Abort(comm, 0);
+    if (is_on_rank_1("third_bcast_crashes") && ++broadcasts == 3) {
+        fwrite("last\0 words\n", 1, 12, stderr);
+        abort();
+    }
+    if (is_on_rank_1("bcast_waits_for_ever")) {
+        FILE *file = fopen("stuck.draft", "w");
+        fprintf(file, "%d %d", (int)getpid(), (int)getppid());
+        fclose(file);
+        rename("stuck.draft", "stuck");
+        for (;;)
+            pause();
+    }
+    return PMPI_Bcast(buffer, count, type, root, comm);
+}
