@@ -70,8 +70,8 @@ fn erroneous_communicator_arguments() {
         GROUP,
         r#"
         { call = "comm_split", color = -1 } => cannot be negative
-        { call = "comm_split", color = 0, if = "rank > 0" } => deadlock
-        { call = "comm_dup", if = "rank > 0" } => deadlock
+        { call = "comm_split", color = 0, if = "rank > 0" } => never matched
+        { call = "comm_dup", if = "rank > 0" } => never matched
         { call = "comm_split_type", as = "c" } => `as` cannot name it
         { call = "comm_create", comm = "world_halves", group = "g" } => not in the communicator
         { call = "comm_create", group = "rank == 2 ? group_empty : g" } => must give the same group
