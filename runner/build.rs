@@ -53,6 +53,8 @@ fn bind() {
     for flag in flags.iter().filter(|flag| flag.starts_with("-I") || flag.starts_with("-D")) {
         shim.flag(flag);
     }
+    let header = shim.clone().file("src/mpi/pvars.c").expand();
+    println!("cargo::rustc-env=MPISPEC_QMPI_FUNCTIONS={}", qmpi_functions(&header));
     shim.files(["src/mpi/shim.c", "src/mpi/idle.c", "src/mpi/settings.c", "src/mpi/pvars.c"])
         .warnings_into_errors(true)
         .compile("shim");
@@ -68,4 +70,12 @@ fn bind() {
             println!("cargo::rustc-link-arg={flag}");
         }
     }
+}
+
+/// The members of QMPI's enum of functions, which differ between versions. Empty without QMPI.
+fn qmpi_functions(preprocessed: &[u8]) -> String {
+    let text = String::from_utf8_lossy(preprocessed);
+    let members = text.split_once("enum QMPI_Functions_enum {").map_or("", |(_, rest)| rest);
+    let lines = members.split('}').next().unwrap_or("").lines();
+    lines.filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect()
 }

@@ -43,6 +43,8 @@ enum Command {
     Check(commands::check::Args),
     /// Write the shipped specs and snapshots into this folder, overwriting nothing
     Init,
+    /// List what this library and machine can count
+    Counters,
     /// Print the reference of every call, field and function
     Reference(commands::reference::Args),
     /// Print a JSON Schema of specs, for completion in editors
@@ -72,6 +74,7 @@ fn main() -> ExitCode {
         Some(Command::Test(args)) => commands::test::run(*args),
         Some(Command::Job(args)) => commands::job::run(args),
         Some(Command::Check(args)) => commands::check::run(args),
+        Some(Command::Counters) => commands::counters::run(),
         Some(Command::Reference(args)) => commands::reference::run(args),
         Some(Command::Init) => commands::init::run(),
         Some(Command::Schema) => commands::reference::schema(),

@@ -2,6 +2,7 @@
 
 use super::counters::SOURCE_FIELDS;
 use super::expect::EXPECT_FIELDS;
+use super::tools::TOOL_FIELDS;
 use crate::calls::Field;
 
 const fn key(name: &'static str, doc: &'static str) -> Field {
@@ -25,6 +26,7 @@ pub const SPEC: &[Field] = &[
         "counters",
         "Names for counters. Each has one counter, or a list of which the first that exists is used.",
     ),
+    key("tool", "A chain of QMPI tools, outermost first."),
     key("phase", "The phases, which run in order.").required(),
     key("known", "Failures that are the library's, and on record."),
 ];
@@ -64,6 +66,7 @@ pub const TABLES: &[(&str, &str, &[&[Field]])] = &[
     ("phase", "[[phase]]", &[PHASE]),
     ("expect", "[[phase.expect]]", EXPECT_FIELDS),
     ("counters", "[counters]", &[SOURCE_FIELDS]),
+    ("tool", "[[tool]]", &[TOOL_FIELDS]),
     ("known", "[[known]]", &[KNOWN]),
 ];
 

@@ -8,6 +8,7 @@ mod known;
 mod read;
 mod step;
 pub mod table;
+pub mod tools;
 
 use std::path::Path;
 use std::rc::Rc;

@@ -57,7 +57,7 @@ fn a_false_bound_fails_at_its_line() {
         ("4 *", "5 *", 12, "bytes from rank 0 to rank 1: expected at least 160, got 128"),
         ("128", "127", 13, "expected at most 127, got 128 (wrong for 2 of 9 pairs)"),
         ("envelope", "data", 19, "expected at least 30.5, got 0"),
-        ("30.5", "nan", 19, "expected at least NaN"),
+        ("max = 128", "max = 126\ntolerance = 1", 13, "expected at most 126 within 1, got 128"),
         ("equals = 3", "equals = 4", 23, "ranks with records: expected 4, got 3"),
     ] {
         assert_verdict(ring(from, to), false, &[why, &format!("ring.toml:{line}:")]);
@@ -70,16 +70,17 @@ fn a_bound_that_cannot_be_checked_is_an_error() {
         ("peer != rank", "peer > size", 16, "applies to nothing"),
         ("max = 128", "communicator = 'rows'", 11, "no records in rows"),
         ("equals = 3", "", 22, "has no bound"),
-        ("\"bytes\"", "\"byte\"", 11, "unknown variant `byte`"),
+        ("\"bytes\"", "\"byte\"", 11, "a log has no counter `byte`"),
+        ("30.5", "nan", 19, "cannot hold this number"),
         ("envelope", "letter", 17, "use envelope, data, synchronous data"),
-        ("max", "most", 13, "unknown field `most`"),
+        ("max", "most", 13, "has no `most`"),
         ("\"hops\"", "\"hop\"", 8, "did you mean `hops`?"),
         ("128", "true", 13, "expected a number"),
         ("128", "'1 / rank'", 13, "zero"),
     ] {
         assert_has(&ring(from, to).unwrap_err(), &[why, &format!("ring.toml:{line}:")]);
     }
-    assert_has(&ring(RING, "").unwrap_err(), &["missing field `expect`"]);
+    assert_has(&ring(RING, "").unwrap_err(), &["needs `expect`"]);
     assert_has(&ring(RING, "expect = []").unwrap_err(), &["nothing is expected"]);
 }
 

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod compare;
+pub mod counters;
 pub mod help_files;
 pub mod init;
 pub mod job;

@@ -9,10 +9,12 @@ use mpispec::plan::{Bindable, Case, Mark};
 use mpispec::spec::Origin;
 
 use super::fence::{Fence, host};
+use super::qmpi::judge_chain;
 use super::span::Span;
 use super::{Info, Object, Provider, provider};
 use crate::execute::Executor;
 use crate::job::Coordinator;
+use crate::job::position::{self, Stage};
 use crate::mpi;
 
 /// What is kept from one case to the next. A job that bounds no counter starts none of it.
@@ -30,11 +32,17 @@ impl Meter {
         executor: &mut Executor,
         coordinator: &Coordinator,
     ) -> Result<()> {
-        let watch = &case.phase().watch;
-        if watch.probes.is_empty() {
+        if case.phase().watch.probes.is_empty() {
             while executor.run_to_mark().is_some() {}
-            return Ok(());
+        } else {
+            self.measure(case, executor, coordinator)?;
         }
+        judge_chain(case, &mut executor.outcome);
+        Ok(())
+    }
+
+    fn measure(&mut self, case: &Case, executor: &mut Executor, coordinator: &Coordinator) -> Result<()> {
+        let watch = &case.phase().watch;
         let fence = match &mut self.fence {
             Some(fence) => fence,
             none => none.insert(Fence::build(coordinator)?),
@@ -94,6 +102,7 @@ impl Run<'_> {
                 Mark::End => self.end(!executor.finalized)?,
             }
         }
+        mpi::qmpi::count(false);
         // A rank that has abandoned the case must not keep the others waiting.
         if let Some(fence) = &mut self.fence {
             (self.rounds..ROUNDS).try_for_each(|_| fence.arrive())?;
@@ -132,10 +141,13 @@ impl Run<'_> {
         self.spans.iter_mut().for_each(|span| span.first_reading(between));
         self.barrier(true)?;
         self.spans.iter_mut().for_each(|span| span.first_reading(|_| true));
+        mpi::qmpi::count(true);
         Ok(())
     }
 
     fn end(&mut self, mpi_runs: bool) -> Result<()> {
+        mpi::qmpi::count(false);
+        position::reach(Stage::Waiting);
         self.forgo_levels(|_| true);
         for span in &mut self.spans {
             if !mpi_runs && span.probe.source.origin == Origin::MpiT {
@@ -146,7 +158,9 @@ impl Run<'_> {
         self.spans.iter_mut().for_each(|span| span.second_reading(|reach| !between(reach)));
         self.barrier(mpi_runs)?;
         self.spans.iter_mut().for_each(|span| span.second_reading(|_| true));
-        self.barrier(mpi_runs)
+        self.barrier(mpi_runs)?;
+        position::reach(Stage::Steps);
+        Ok(())
     }
 
     /// A faster rank's barrier message may wait in the very queue that a level measures.

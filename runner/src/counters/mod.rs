@@ -3,7 +3,9 @@
 mod fence;
 mod meter;
 mod network;
+mod papi;
 mod pvars;
+mod qmpi;
 mod span;
 
 use mpispec::judge::Reach;
@@ -12,18 +14,29 @@ use mpispec::plan::Bindable;
 use mpispec::spec::{Origin, Source};
 
 pub use meter::Meter;
+pub use pvars::MONITORING;
 
 /// MPI_T, PAPI, the kernel's network interfaces or the QMPI tools.
 pub trait Provider {
     /// All that it can count, or why it can count nothing.
     fn catalogue(&self) -> Result<&[Info], String>;
 
-    /// Starts the counter at this position in the catalogue.
-    fn open(&self, position: usize, object: Object) -> Result<Box<dyn Gauge>, String>;
+    /// A counter that exists, though the catalogue does not list it.
+    fn unlisted(&self, _name: &str) -> Option<Info> {
+        None
+    }
+
+    /// Starts one of its counters.
+    fn open(&self, info: &Info, object: Object) -> Result<Box<dyn Gauge>, String>;
 
     /// Why nothing matches, and what to do about it, if there is more to say than that.
     fn advice(&self, _source: &Source) -> Option<String> {
         None
+    }
+
+    /// What the reader of the catalogue should know.
+    fn remarks(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -34,6 +47,8 @@ pub trait Gauge {
 
 #[derive(Clone)]
 pub struct Info {
+    /// How its provider knows it.
+    position: usize,
     pub name: String,
     pub description: String,
     /// Its type, unit and the like, for `runner counters`.
@@ -47,6 +62,14 @@ pub struct Info {
     pub only_by_name: bool,
 }
 
+impl Info {
+    /// A noisy count that only grows.
+    fn new(position: usize, name: String, description: &str, reach: Reach) -> Self {
+        let (description, details, class) = (description.to_owned(), String::new(), "counter");
+        Self { position, name, description, details, class, reach, noisy: true, only_by_name: false }
+    }
+}
+
 /// What `bind` names.
 #[derive(Clone, Copy)]
 pub struct Object {
@@ -57,6 +80,8 @@ pub struct Object {
 pub fn provider(origin: Origin) -> Box<dyn Provider> {
     match origin {
         Origin::MpiT => Box::new(pvars::Variables::new()),
-        _ => Box::new(network::Interfaces::new()),
+        Origin::Papi => Box::new(papi::Events::new()),
+        Origin::Network => Box::new(network::Interfaces::new()),
+        Origin::Qmpi => Box::new(qmpi::Interceptions::new()),
     }
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use mpispec::judge::Reach;
 use mpispec::model::Number;
+use mpispec::spec::Source;
 
 use super::{Gauge, Info, Object, Provider};
 
@@ -57,19 +58,17 @@ fn is_stacked(interface: &str) -> bool {
 impl Interfaces {
     pub fn new() -> Self {
         let names = lines().map(|lines| lines.into_iter().map(|line| line.0).collect::<Vec<_>>());
-        let of_interface = |interface: &String| {
+        let mut catalogue = Vec::new();
+        for interface in names.iter().flatten() {
             let only_by_name = interface == "lo" || is_stacked(interface);
-            STATISTICS.map(|(statistic, description)| Info {
-                name: format!("{interface}:{statistic}"),
-                description: description.to_owned(),
-                details: String::new(),
-                class: "counter",
-                reach: if interface == "lo" { Reach::Host } else { Reach::Network },
-                noisy: true,
-                only_by_name,
-            })
-        };
-        Self { catalogue: names.iter().flatten().flat_map(of_interface).collect(), names }
+            let reach = if interface == "lo" { Reach::Host } else { Reach::Network };
+            for (statistic, description) in STATISTICS {
+                let name = format!("{interface}:{statistic}");
+                let info = Info::new(catalogue.len(), name, description, reach);
+                catalogue.push(Info { only_by_name, ..info });
+            }
+        }
+        Self { names, catalogue }
     }
 }
 
@@ -79,9 +78,14 @@ impl Provider for Interfaces {
         Ok(&self.catalogue)
     }
 
-    fn open(&self, position: usize, _: Object) -> Result<Box<dyn Gauge>, String> {
+    fn open(&self, &Info { position, .. }: &Info, _: Object) -> Result<Box<dyn Gauge>, String> {
         let interface = self.names.as_ref()?[position / STATISTICS.len()].clone();
         Ok(Box::new(Statistic { interface, column: position % STATISTICS.len() }))
+    }
+
+    fn advice(&self, _: &Source) -> Option<String> {
+        let is_offline = self.catalogue.iter().all(|info| info.only_by_name);
+        is_offline.then(|| "this host has no network device; run on two hosts or more".to_owned())
     }
 }
 

@@ -14,7 +14,6 @@ pub struct Span<'a> {
 }
 
 struct Track {
-    position: usize,
     info: Info,
     state: State,
 }
@@ -39,7 +38,7 @@ impl<'a> Span<'a> {
     pub fn open(&mut self, provider: &dyn Provider, object: Object) {
         let origin = self.probe.source.origin;
         for track in self.tracks().filter(|track| matches!(track.state, State::Unbound)) {
-            let gauge = provider.open(track.position, object);
+            let gauge = provider.open(&track.info, object);
             track.state = gauge.map_or_else(|why| track.unusable(origin, &why), State::Open);
         }
     }
@@ -149,12 +148,13 @@ fn find(source: &Source, provider: &dyn Provider) -> Result<Vec<Track>, String> 
     let catalogue = provider.catalogue()?;
     let is_named =
         |info: &Info| source.matches(&info.name) && !(info.only_by_name && source.is_pattern());
-    let named = catalogue.iter().enumerate().filter(|(_, info)| is_named(info));
-    let classes = named.clone().map(|(_, info)| info.class).collect::<Vec<_>>().join("` and `");
-    let tracks: Vec<_> = named
-        .filter(|(_, info)| source.class.is_none_or(|class| class == info.class))
-        .map(|(position, info)| Track { position, info: info.clone(), state: State::Unbound })
-        .collect();
+    let mut named: Vec<_> = catalogue.iter().filter(|info| is_named(info)).cloned().collect();
+    if named.is_empty() && !source.is_pattern() {
+        named.extend(provider.unlisted(&source.name));
+    }
+    let classes = named.iter().map(|info| info.class).collect::<Vec<_>>().join("` and `");
+    named.retain(|info| source.class.is_none_or(|class| class == info.class));
+    let tracks: Vec<_> = named.into_iter().map(|info| Track { info, state: State::Unbound }).collect();
     match tracks.len() {
         0 if classes.is_empty() => {
             let names =

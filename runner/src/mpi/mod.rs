@@ -10,6 +10,7 @@ pub mod callbacks;
 mod frame;
 mod library;
 pub mod pvars;
+pub mod qmpi;
 mod session;
 pub mod settings;
 pub mod window_memory;

@@ -36,6 +36,7 @@ impl Session {
             // SAFETY: the process has no other thread yet that could read the environment.
             unsafe { std::env::set_var(name, value) };
         }
+        super::qmpi::register();
         let (mut rank, mut size) = (0, 0);
         // SAFETY: both are places for one `int`.
         check("MPI_Init_thread", unsafe { mpispec_init(&mut rank, &mut size) })?;

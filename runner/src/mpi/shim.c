@@ -1,5 +1,7 @@
 /* What only a C compiler can get from mpi.h: macros, sizes, and typed calls for the runner's own
  * use. A spec's calls do not come through here; they are looked up by name. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -83,7 +85,12 @@ void mpispec_library_version(char *text, size_t capacity)
     /* Not MPI_MAX_LIBRARY_VERSION_STRING: the library may not be the one of this header. */
     static char whole[1 << 16];
     int length = 0;
-    PMPI_Get_library_version(whole, &length);
+    /* With QMPI, even a PMPI_ call would fix the chain of tools before the spec's is known. */
+    int (*below_tools)(void *, int, char *, int *) = dlsym(RTLD_DEFAULT, "QMPI_Get_library_version");
+    if (below_tools)
+        below_tools(NULL, 0, whole, &length);
+    else
+        PMPI_Get_library_version(whole, &length);
     strncat(text, whole, capacity - 1);
 }
 

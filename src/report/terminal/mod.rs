@@ -1,6 +1,7 @@
 //! What a run prints while it goes.
 
 mod summary;
+mod survey;
 
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};

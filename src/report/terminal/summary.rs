@@ -60,9 +60,14 @@ fn checks(phase: &Phase) -> Vec<String> {
     if bounds.len() > MOST_BOUNDS {
         bounds.sort_by_key(|(bound, _)| Reverse(bound.verdict));
     }
+    let excused = bounds.iter().filter(|(it, _)| it.verdict == Verdict::Pass);
+    let excused = grouped(excused.filter_map(|(it, _)| Some((it.reason.as_ref()?, ()))));
+    let excused = excused.iter().map(|it| format!("missed, within its grade: {}", printable(it.0)));
     let bounds = bounds.iter().map(|(it, _)| {
-        format!("{} {} {}", badge(it.verdict), printable(&it.counter), printable(&it.bound))
+        let (counter, bound) = (printable(&it.counter), printable(&it.bound));
+        (format!("{} {counter} {bound}", badge(it.verdict)), ())
     });
+    let bounds = grouped(bounds).into_iter().map(|(line, _)| line);
     let outcomes = phase.cases.iter().map(|case| &case.outcome);
     let skips = outcomes.filter(|it| it.verdict == Verdict::Skip);
     let skips = grouped(skips.map(|it| ((it.headline(), it.data_checked), ())));
@@ -70,7 +75,7 @@ fn checks(phase: &Phase) -> Vec<String> {
         true => format!("the data was checked and is right; skipped: {}", printable(reason)),
         false => format!("not run: {}", printable(reason)),
     });
-    [at_most(MOST_BOUNDS, INDENT, bounds), at_most(MOST_ENTRIES, INDENT, skips)].concat()
+    [at_most(MOST_BOUNDS, INDENT, bounds), at_most(MOST_ENTRIES, INDENT, excused), at_most(MOST_ENTRIES, INDENT, skips), at_most(usize::MAX, INDENT, super::survey::lines(phase))].concat()
 }
 
 fn failed_specs(run: &Run) -> Vec<String> {
