@@ -13,27 +13,20 @@ use crate::spec::Expectation;
 pub fn check_expectations(case: &Case, work: u64) -> Result<()> {
     for expectation in &case.phase().watch.expectations {
         let Expectation { bounds, peer, element, manner, .. } = expectation;
-        let is_per_peer = bounds.user_of(*peer).is_some();
-        if bounds.user_of(*element).is_some() || (is_per_peer && manner.object.is_some()) {
+        let uses = |slot: &Slot| bounds.user_of(*slot).is_some();
+        if uses(element) || (uses(peer) && manner.object.is_some()) {
+            // Only the library knows how many values there are: see `check_reach`.
             continue;
         }
-        let length = if is_per_peer { case.size } else { 1 };
-        let ranks = case.size.min((work as usize / length).max(1));
-        if !has_target(case, expectation, &mut std::iter::repeat_n(length, ranks))?
-            && ranks == case.size
-        {
-            return Err(case.locate(applies_to_nothing(expectation), None));
-        }
+        check_reach(case, expectation, if uses(peer) { case.size } else { 1 }, work)?;
     }
     Ok(())
 }
 
-/// Whether `where` holds anywhere, given the counter's length on each rank.
-fn has_target(
-    case: &Case,
-    expectation: &Expectation,
-    lengths: &mut dyn Iterator<Item = usize>,
-) -> Result<bool> {
+/// The same for one expectation, whose counter has `length` values on every rank.
+pub fn check_reach(case: &Case, expectation: &Expectation, length: usize, work: u64) -> Result<()> {
+    let ranks = case.size.min((work as usize / length).max(1));
+    let lengths = &mut std::iter::repeat_n(length, ranks);
     let mut found = false;
     visit(case, expectation, lengths, &[], |_, _, values| {
         found = true;
@@ -42,7 +35,10 @@ fn has_target(
             false => Ok(()),
         }
     })?;
-    Ok(found)
+    match found || ranks < case.size {
+        true => Ok(()),
+        false => Err(case.locate(applies_to_nothing(expectation), None)),
+    }
 }
 
 fn applies_to_nothing(expectation: &Expectation) -> Problem {
@@ -136,7 +132,7 @@ impl Judge<'_> {
     fn column(&self, index: usize, column: &Column, result: &mut CaseResult) {
         let expectation = &self.case.phase().watch.expectations[index];
         let outcome = self.outcome(expectation, column).unwrap_or_else(|problem| {
-            // No grade and no `[[known]]` may excuse it, so it is no mere miss.
+            // No grade may excuse it, so it is no mere miss.
             let mistake = self.case.spec.explain(problem.at(&expectation.span));
             result.findings.push(Finding {
                 at: mistake.places.first().map(|place| place.0.clone()),

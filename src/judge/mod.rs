@@ -10,7 +10,7 @@ mod transfer;
 mod verdict;
 mod windows;
 
-pub use bounds::{check_expectations, check_length};
+pub use bounds::{check_expectations, check_length, check_reach};
 pub use grades::Grader;
 pub use memory::{Memory, Pool};
 pub use readings::{Reach, Readings, Series, Unread};

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Context, Effect, Mark, Op, Word};
-use crate::formula::{ObjectKind, Value, if_known};
+use crate::formula::{ObjectKind, Value};
 use crate::model::CommHandle;
 use crate::problem::{Problem, Result};
 
@@ -45,11 +45,16 @@ impl Context<'_> {
         }
         self.planner.watched.resize(formulas.len(), Watched::Unmade);
         let mut unlooped = case.phase_values(Some(self.rank()))?;
-        for slot in &case.phase().traits.outputs {
+        let outputs = &case.phase().traits.outputs;
+        for slot in outputs {
             unlooped[*slot] = self.planner.values[*slot].clone();
         }
         for (index, formula) in formulas.iter().enumerate() {
-            let Some(value) = if_known(formula.eval(&mut unlooped))? else { continue };
+            let is_made_by_step = formula.uses.iter().any(|slot| outputs.contains(slot));
+            let value = match formula.eval(&mut unlooped) {
+                Err(problem) if problem.is_not_known_yet() && is_made_by_step => continue,
+                value => value?,
+            };
             let mark = |mark, args| Rc::new(Op::new(formula.span.clone(), None, args, mark));
             match self.planner.watched[index].clone() {
                 Watched::Unmade => {

@@ -16,7 +16,8 @@ pub fn spec(path: &str, source: &str, limits: Limits) -> Result<Spec> {
     let top =
         Item { value: &document, source }.table()?.allow(&keys::names(&[keys::SPEC]), "a spec")?;
     let mut scope = Scope::default();
-    let mut env = top.get("env").map_or(Ok(Vec::new()), |env| environment(env.table()?, &mut scope))?;
+    let mut env =
+        top.get("env").map_or(Ok(Vec::new()), |env| environment(env.table()?, &mut scope))?;
     super::tools::read(top, &mut env, &mut scope)?;
     let lets = top.bindings("let", &mut scope)?;
     let requires = top.formula("requires", &mut scope)?;

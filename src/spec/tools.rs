@@ -56,7 +56,8 @@ pub(super) fn read(top: Table, env: &mut Vec<EnvVariable>, scope: &mut Scope) ->
     let mut distinct: [rustc_hash::FxHashSet<String>; 2] = Default::default();
     for item in top.items("tool") {
         let table = item.table()?.allow(&keys::names(&[TOOL_FIELDS]), "a tool")?;
-        let (name, hooks) = (name(table.require("name", "a tool")?)?, table.require("hooks", "a tool")?);
+        let (name, hooks) =
+            (name(table.require("name", "a tool")?)?, table.require("hooks", "a tool")?);
         let mut calls = hooks.items().into_iter().map(hook).collect::<Result<Vec<_>>>()?;
         calls.sort();
         calls.dedup();

@@ -47,7 +47,8 @@ impl Expectations {
 
     fn compile(path: &str, text: &str, format: &Format) -> Result<Self> {
         let (document, what) = (parse_document(text)?, "a file of expectations");
-        let top = Item { value: &document, source: text }.table()?.allow(&["let", "expect"], what)?;
+        let top =
+            Item { value: &document, source: text }.table()?.allow(&["let", "expect"], what)?;
         let tables = top.require("expect", what)?;
         if tables.items().is_empty() {
             return Err(tables.problem("nothing is expected"));
@@ -132,14 +133,17 @@ impl Expectations {
             let Excerpt { path, line, text, .. } =
                 Excerpt::new(&self.path, &self.text, broken.span);
             let (expected, text) = (broken.expected, text.trim());
-            format!("FAIL {what}: expected {expected}, got {count}{others}\n  --> {path}:{line}: {text}")
+            format!(
+                "FAIL {what}: expected {expected}, got {count}{others}\n  --> {path}:{line}: {text}"
+            )
         }))
     }
 }
 
 impl Expectation {
     fn read(table: Table, format: &Format, scope: &mut Scope) -> Result<Self> {
-        let keys = [&["counter", "kind", "communicator"][..], &keys::names(&[BOUND_FIELDS])].concat();
+        let keys =
+            [&["counter", "kind", "communicator"][..], &keys::names(&[BOUND_FIELDS])].concat();
         let name = table.allow(&keys, "`expect`")?.require("counter", "`expect`")?;
         let counter = match name.text()? {
             "messages" => Counter::Messages,
@@ -163,6 +167,12 @@ impl Expectation {
         };
         let communicator = table.get("communicator").map_or(Ok(&*format.world), Item::text)?;
         let (span, communicator) = (name.span(), communicator.to_owned());
-        Ok(Self { bounds: Bounds::read(table, &span, scope)?, counter, span, counted, communicator })
+        Ok(Self {
+            bounds: Bounds::read(table, &span, scope)?,
+            counter,
+            span,
+            counted,
+            communicator,
+        })
     }
 }

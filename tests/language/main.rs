@@ -1,6 +1,7 @@
 //! The language and the model, without any MPI library.
 
 mod communicators;
+mod expectations;
 mod formulas;
 mod one_sided;
 mod properties;

@@ -13,7 +13,8 @@ use crate::mpi::{self, Session};
 pub fn run() -> Result<ExitCode> {
     mpi::check_headers()?;
     // Open MPI only has its monitoring variables while monitoring is on.
-    let monitoring = std::env::var_os(MONITORING).is_none().then(|| (MONITORING.into(), "2".into()));
+    let monitoring =
+        std::env::var_os(MONITORING).is_none().then(|| (MONITORING.into(), "2".into()));
     let session = Session::start(monitoring.as_slice(), false)?;
     if session.rank == 0 {
         let titles = [

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use anyhow::Result;
 use mpispec::constant;
-use mpispec::judge::{Reach, Readings, check_length};
+use mpispec::judge::{Reach, Readings, check_length, check_reach};
 use mpispec::plan::{Bindable, Case, Mark};
 use mpispec::spec::Origin;
 
@@ -41,7 +41,12 @@ impl Meter {
         Ok(())
     }
 
-    fn measure(&mut self, case: &Case, executor: &mut Executor, coordinator: &Coordinator) -> Result<()> {
+    fn measure(
+        &mut self,
+        case: &Case,
+        executor: &mut Executor,
+        coordinator: &Coordinator,
+    ) -> Result<()> {
         let watch = &case.phase().watch;
         let fence = match &mut self.fence {
             Some(fence) => fence,
@@ -185,6 +190,13 @@ impl Run<'_> {
             for series in alternatives.iter().flat_map(|probe| &readings.probes[*probe]).flatten() {
                 if let Ok(length @ 1..) = series.values.as_ref().map(Vec::len) {
                     check_length(expectation, &series.name, length, peers)?;
+                    let has_elements = expectation.bounds.user_of(expectation.element).is_some();
+                    if has_elements
+                        && expectation.manner.object.is_none()
+                        && self.coordinator.rank() == 0
+                    {
+                        check_reach(self.case, expectation, length, u64::MAX)?;
+                    }
                 }
             }
         }

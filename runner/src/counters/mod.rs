@@ -66,7 +66,16 @@ impl Info {
     /// A noisy count that only grows.
     fn new(position: usize, name: String, description: &str, reach: Reach) -> Self {
         let (description, details, class) = (description.to_owned(), String::new(), "counter");
-        Self { position, name, description, details, class, reach, noisy: true, only_by_name: false }
+        Self {
+            position,
+            name,
+            description,
+            details,
+            class,
+            reach,
+            noisy: true,
+            only_by_name: false,
+        }
     }
 }
 

@@ -65,7 +65,8 @@ impl Provider for Variables {
             return Vec::new();
         }
         let lacks = MONITORED.into_iter().filter_map(|family| self.lack_of_monitoring(family));
-        let needed = format!("the monitoring variables need `{MONITORING} = 2` in a spec's `[env]`");
+        let needed =
+            format!("the monitoring variables need `{MONITORING} = 2` in a spec's `[env]`");
         [needed].into_iter().chain(lacks).collect()
     }
 }

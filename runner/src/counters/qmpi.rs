@@ -57,7 +57,8 @@ pub fn judge_chain(case: &Case, outcome: &mut RankOutcome) {
     }
     let watch = &case.phase().watch;
     let is_of_tools = |probe: &usize| watch.probes[*probe].source.origin == Origin::Qmpi;
-    let bounds_will_say_so = watch.counters.iter().any(|it| it.alternatives.iter().all(is_of_tools));
+    let bounds_will_say_so =
+        watch.counters.iter().any(|it| it.alternatives.iter().all(is_of_tools));
     if let (Err(why), false) = (qmpi::chain(), bounds_will_say_so) {
         outcome.skip.get_or_insert(why);
     }

@@ -154,7 +154,8 @@ fn find(source: &Source, provider: &dyn Provider) -> Result<Vec<Track>, String> 
     }
     let classes = named.iter().map(|info| info.class).collect::<Vec<_>>().join("` and `");
     named.retain(|info| source.class.is_none_or(|class| class == info.class));
-    let tracks: Vec<_> = named.into_iter().map(|info| Track { info, state: State::Unbound }).collect();
+    let tracks: Vec<_> =
+        named.into_iter().map(|info| Track { info, state: State::Unbound }).collect();
     match tracks.len() {
         0 if classes.is_empty() => {
             let names =

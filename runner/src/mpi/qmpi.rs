@@ -93,7 +93,8 @@ pub fn count(on: bool) {
 /// The first thing that the library did wrong since the last call of this.
 pub fn take_trouble() -> Option<String> {
     let unstarted = chain().ok()?.instances.iter().find(|it| it.id.load(Relaxed) == 0);
-    let unstarted = unstarted.map(|it| format!("the library never started the tool `{}`", it.label));
+    let unstarted =
+        unstarted.map(|it| format!("the library never started the tool `{}`", it.label));
     TROUBLE.lock().ok()?.take().or(unstarted)
 }
 
@@ -139,7 +140,8 @@ impl Chain {
             if !self.calls.iter().any(|call| call.name == *name) {
                 let member = format!("MPI_{}_T", name.to_uppercase());
                 let function = FUNCTIONS.split(',').position(|known| known == member);
-                let function = function.ok_or(format!("this library's QMPI cannot hook `{name}`"))?;
+                let function =
+                    function.ok_or(format!("this library's QMPI cannot hook `{name}`"))?;
                 let (hooks, depth, entries) = Default::default();
                 let (name, function) = (name.clone(), function as c_int);
                 self.calls.push(HookedCall { name, function, hooks, depth, entries });
@@ -168,9 +170,8 @@ impl Chain {
 
     /// MPICH starts the innermost instance first.
     fn start(&'static self, name: &CStr, id: c_int) {
-        let is_next = |it: &Instance| {
-            it.tool.name.as_bytes() == name.to_bytes() && it.id.load(Relaxed) == 0
-        };
+        let is_next =
+            |it: &Instance| it.tool.name.as_bytes() == name.to_bytes() && it.id.load(Relaxed) == 0;
         let Some(position) = self.instances.iter().rposition(is_next) else {
             return trouble(format!("the library started the tool {name:?} too often"));
         };
@@ -190,7 +191,13 @@ impl Chain {
     }
 
     /// Checks one hook's place in the chain, and counts it. `forward` calls the next function.
-    fn intercept(&self, call: &HookedCall, context: W, id: c_int, forward: impl Fn(Hook, c_int) -> W) -> W {
+    fn intercept(
+        &self,
+        call: &HookedCall,
+        context: W,
+        id: c_int,
+        forward: impl Fn(Hook, c_int) -> W,
+    ) -> W {
         let (name, mut storage) = (&call.name, std::ptr::null());
         // SAFETY: the context and the id are the library's.
         unsafe { (self.api.storage)(context, id, &mut storage) };
@@ -218,7 +225,9 @@ impl Chain {
         let inner = call.hooks.len() - 1 - place;
         let is_unwound = call.depth.swap(depth, Relaxed) == depth + 1;
         if next.is_none() || !is_unwound || call.entries.load(Relaxed) < entries + inner {
-            trouble(format!("`{name}` left the tool `{label}` without passing all that follows it"));
+            trouble(format!(
+                "`{name}` left the tool `{label}` without passing all that follows it"
+            ));
         }
         code
     }

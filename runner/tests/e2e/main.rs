@@ -1,6 +1,7 @@
 //! The runner on a real MPI library. `make test` runs this once for each.
 
 mod authoring;
+mod counters;
 mod examples;
 mod jobs;
 mod mishaps;

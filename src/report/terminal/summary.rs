@@ -75,7 +75,13 @@ fn checks(phase: &Phase) -> Vec<String> {
         true => format!("the data was checked and is right; skipped: {}", printable(reason)),
         false => format!("not run: {}", printable(reason)),
     });
-    [at_most(MOST_BOUNDS, INDENT, bounds), at_most(MOST_ENTRIES, INDENT, excused), at_most(MOST_ENTRIES, INDENT, skips), at_most(usize::MAX, INDENT, super::survey::lines(phase))].concat()
+    [
+        at_most(MOST_BOUNDS, INDENT, bounds),
+        at_most(MOST_ENTRIES, INDENT, excused),
+        at_most(MOST_ENTRIES, INDENT, skips),
+        at_most(usize::MAX, INDENT, super::survey::lines(phase)),
+    ]
+    .concat()
 }
 
 fn failed_specs(run: &Run) -> Vec<String> {

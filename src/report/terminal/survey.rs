@@ -36,11 +36,13 @@ pub fn lines(phase: &Phase) -> Vec<String> {
     let width = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
     let widths: Vec<_> = (0..=cases.len()).map(width).collect();
     let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).skip(1).map(|(cell, width)| format!("  {cell:>width$}"));
+        let cells =
+            row.iter().zip(&widths).skip(1).map(|(cell, width)| format!("  {cell:>width$}"));
         format!("{:1$}{2}", row[0], widths[0], cells.collect::<String>()).trim_end().to_owned()
     };
     let left_out = [(more_cases, "more case"), (more_counters, "more counter")].into_iter();
     let left_out = left_out.filter(|it| it.0 > 0);
-    let left_out = left_out.map(|(count, noun)| format!("... and {} in --json", counted(count, noun)));
+    let left_out =
+        left_out.map(|(count, noun)| format!("... and {} in --json", counted(count, noun)));
     rows.iter().map(line).chain(left_out).collect()
 }

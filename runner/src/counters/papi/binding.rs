@@ -72,10 +72,12 @@ impl Papi {
         };
         // SAFETY: loading runs the initialisers of a library that the user installed or named.
         let library = files.iter().find_map(|file| unsafe { Library::new(file) }.ok());
-        let missing = || format!("PAPI cannot be loaded: install it, or set {VARIABLE} to its libpapi.so");
+        let missing =
+            || format!("PAPI cannot be loaded: install it, or set {VARIABLE} to its libpapi.so");
         let papi = Self(Box::leak(Box::new(library.ok_or_else(missing)?)));
         // It accepts only its own version, and has no way to tell it beforehand.
-        let starts = |version| call!(papi, PAPI_library_init(version => c_int) -> c_int) == Ok(version);
+        let starts =
+            |version| call!(papi, PAPI_library_init(version => c_int) -> c_int) == Ok(version);
         match versions().any(|(major, minor)| starts(major << 24 | minor << 16)) {
             true => Ok(papi),
             false => Err("PAPI_library_init failed".to_owned()),
@@ -114,7 +116,9 @@ impl Papi {
     /// Those that this machine has.
     pub fn preset_events(self) -> Vec<Event> {
         let step = |mut code: c_int, how| {
-            checked!(self, PAPI_enum_event(&mut code => *mut c_int, how => c_int)).ok().map(|_| code)
+            checked!(self, PAPI_enum_event(&mut code => *mut c_int, how => c_int))
+                .ok()
+                .map(|_| code)
         };
         let codes = std::iter::successors(step(PRESET, FIRST), |code| step(*code, NEXT_AVAILABLE));
         let exists = |code: &c_int| checked!(self, PAPI_query_event(*code => c_int)).is_ok();

@@ -40,11 +40,13 @@ struct Member {
 impl Events {
     pub fn new() -> Self {
         Self(Papi::load().map(|papi| {
-            let natives = (0..papi.components()).flat_map(|component| papi.native_events(component));
+            let natives =
+                (0..papi.components()).flat_map(|component| papi.native_events(component));
             let events: Vec<_> = papi.preset_events().into_iter().chain(natives).collect();
             let components = (0..).map_while(|index| papi.component(index));
             let components = components.map(|component| (component, RefCell::default())).collect();
-            let mut loaded = Loaded { papi, components, catalogue: vec![], events: RefCell::default() };
+            let mut loaded =
+                Loaded { papi, components, catalogue: vec![], events: RefCell::default() };
             loaded.catalogue = events.into_iter().filter_map(|event| loaded.admit(event)).collect();
             loaded
         }))
@@ -57,7 +59,9 @@ impl Loaded {
             "infiniband" | "net" | "mx" => (Reach::Network, "counter"),
             "perf_event" => (Reach::Process, "counter"),
             "perf_event_uncore" | "lustre" => (Reach::Host, "counter"),
-            "rapl" | "powercap" | "coretemp" | "lmsensors" | "stealtime" => (Reach::Host, "generic"),
+            "rapl" | "powercap" | "coretemp" | "lmsensors" | "stealtime" => {
+                (Reach::Host, "generic")
+            }
             _ => (Reach::Process, "generic"),
         };
         let mut events = self.events.borrow_mut();
@@ -98,7 +102,9 @@ impl Provider for Events {
     fn advice(&self, source: &Source) -> Option<String> {
         let (name, _) = source.name.split_once(":::").filter(|(name, _)| !name.contains('*'))?;
         match self.0.as_ref().ok()?.components.iter().find(|it| it.0.name == name) {
-            None => Some(format!("this PAPI has no {name} component; configure it with --with-components={name}")),
+            None => Some(format!(
+                "this PAPI has no {name} component; configure it with --with-components={name}"
+            )),
             Some((component, _)) => disabled(component),
         }
     }
@@ -115,7 +121,8 @@ fn disabled(Component { name, disabled }: &Component) -> Option<String> {
 impl Gauge for Member {
     /// The first member to ask for a reading takes it for all.
     fn read(&self) -> Result<Vec<Number>, String> {
-        let (shared, round) = (&mut *self.shared.borrow_mut(), self.reads.replace(self.reads.get() + 1));
+        let (shared, round) =
+            (&mut *self.shared.borrow_mut(), self.reads.replace(self.reads.get() + 1));
         if shared.readings.len() == round {
             std::thread::sleep(shared.staleness);
             shared.readings.push(shared.set.read());
