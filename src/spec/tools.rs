@@ -21,7 +21,7 @@ pub const TOOL_FIELDS: &[Field] = &[
 /// The runner needs a C function for each distinct tool, and for each distinct hook.
 pub const MOST_NAMES: usize = 128;
 /// MPICH's list of the tools' names.
-const LIST: &str = "MPIR_CVAR_QMPI_TOOL_LIST";
+pub const LIST: &str = "MPIR_CVAR_QMPI_TOOL_LIST";
 /// The calls of each.
 const HOOKS: &str = "MPISPEC_QMPI_HOOKS";
 

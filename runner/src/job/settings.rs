@@ -21,6 +21,8 @@ pub struct Doubts(Vec<(String, Doubt)>);
 fn control_variable<'a>(name: &'a str, library: &Library) -> Option<&'a str> {
     match library.name.as_str() {
         "Open MPI" => name.strip_prefix("OMPI_MCA_"),
+        // MPI_T does not show it, and the tools notice by themselves if they are not started.
+        _ if name == mpispec::spec::tools::LIST => None,
         _ => name.starts_with("MPIR_CVAR_").then_some(name),
     }
 }
