@@ -31,7 +31,7 @@ impl Pool {
 }
 
 /// The bytes from `low` to `high` around an address, and a guard zone on either side.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Memory {
     bytes: Vec<u8>,
     /// Indices into `bytes`.
@@ -39,6 +39,14 @@ pub struct Memory {
     guarded: std::ops::Range<usize>,
     /// What every byte holds that is not data.
     filler: u8,
+}
+
+impl Clone for Memory {
+    /// A reused allocation may be far longer than what is in use.
+    fn clone(&self) -> Self {
+        let (bytes, guarded) = (self.bytes[..self.guarded.end].to_vec(), self.guarded.clone());
+        Self { bytes, guarded, ..*self }
+    }
 }
 
 impl Memory {
