@@ -40,7 +40,6 @@ thread_local! {
     static HANDLER: Cell<Option<NonNull<Handler<'static>>>> = const { Cell::new(None) };
     static OPERATIONS: RefCell<[Weak<UserOperation>; MOST_OPERATIONS]> = RefCell::default();
     static TYPES: RefCell<FxHashMap<i64, Rc<Datatype>>> = RefCell::default();
-    static FORMULA_ERROR: Cell<Option<Fault>> = const { Cell::new(None) };
 }
 static TROUBLE: Mutex<Option<&'static str>> = Mutex::new(None);
 static HAS_TROUBLE: AtomicBool = AtomicBool::new(false);
@@ -58,7 +57,7 @@ pub fn take_trouble() -> Option<Fault> {
     }
     HAS_TROUBLE.store(false, Ordering::Relaxed);
     let text = TROUBLE.lock().ok()?.take()?;
-    Some(FORMULA_ERROR.take().unwrap_or_else(|| Fault::Library(text.to_owned())))
+    Some(Fault::Library(text.to_owned()))
 }
 
 /// Sends the attribute callbacks that run during `call` to `handler`.
@@ -156,9 +155,10 @@ fn apply(slot: usize, left: *const u8, right: *mut u8, count: i64, handle: i64) 
                 left.wrapping_offset(start).copy_to_nonoverlapping(a.as_mut_ptr(), used);
                 right.wrapping_offset(start).copy_to_nonoverlapping(b.as_mut_ptr(), used);
             }
-            if let Err(problem) = operation.combine(run.basic, &a[..extent], &mut b[..extent]) {
-                FORMULA_ERROR.set(Some(problem.into()));
-                return complain("the operation's formula failed");
+            // The operands are the library's, and may be garbage. The check of the result tells: it
+            // blames the spec only if the formula also fails on the true inputs.
+            if operation.combine(run.basic, &a[..extent], &mut b[..extent]).is_err() {
+                continue;
             }
             // SAFETY: as above, and the second buffer is the one to write.
             unsafe { right.wrapping_offset(start).copy_from_nonoverlapping(b.as_ptr(), used) };

@@ -100,3 +100,10 @@ fn callbacks_at_finalize() {
         Project::new().mpirun_with_fault(fault, 2, &args).exits(1).says(message);
     }
 }
+
+#[test]
+fn an_operation_that_fails_on_the_true_inputs_is_the_spec_s_mistake() {
+    let steps = r#"{ call = "op_create", formula = "a + b + 0 / a", as = "own" },
+        { call = "allreduce", op = "own", type = "int", count = 1, data = 0 }"#;
+    Project::with_steps(steps).mpirun(2, &["specs"]).exits(2).says("by zero");
+}
