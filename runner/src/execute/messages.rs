@@ -193,8 +193,10 @@ impl Executor<'_> {
         };
         let seen =
             Seen { status: call.status.map(|cell| (cell, 0)), truncated: false, cancelled: None };
-        let receipt =
+        let mut receipt =
             self.receipt(&op.span, &mut call.frame, seen, (&probe.unit.0, &probe.unit.1), false)?;
+        // A probe has no request to cancel, so a library need not write that part of its status.
+        receipt.status.iter_mut().for_each(|status| status.cancelled = false);
         let ticket = self.receives.post(probe.comm.clone(), probe.wanted, &mut self.timeline);
         // The message is taken from here on, and the receive will have the probe's source and tag.
         if let Some(var) = probe.wanted.message {

@@ -107,3 +107,11 @@ fn an_operation_that_fails_on_the_true_inputs_is_the_spec_s_mistake() {
         { call = "allreduce", op = "own", type = "int", count = 1, data = 0 }"#;
     Project::with_steps(steps).mpirun(2, &["specs"]).exits(2).says("by zero");
 }
+
+#[test]
+fn a_probe_need_not_say_whether_it_was_cancelled() {
+    let steps = r#"{ call = "isend", dest = 0, type = "int", count = 1 },
+        { call = "probe", source = 0, type = "int" },
+        { call = "recv", source = 0, type = "int", count = 1 }, { call = "waitall" }"#;
+    Project::with_steps(steps).mpirun(1, &["specs"]).exits(0);
+}
