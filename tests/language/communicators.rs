@@ -78,7 +78,7 @@ fn erroneous_communicator_arguments() {
         { call = "comm_create_group", group = "g", tag = "rank" } => disagree on the tag
         { call = "comm_create_group", comm = "inter_halves", group = "group_empty" } => not defined on an intercommunicator
         { call = "intercomm_create", remote_leader = 1 } => in the local group
-        { call = "intercomm_create", comm = "world_parity", remote_leader = "1 - rank % 2", tag = "rank % 2" } => deadlock
+        { call = "intercomm_create", comm = "world_parity", remote_leader = "1 - rank % 2", tag = "rank % 2" } => never matched
         { call = "intercomm_merge", high = true } => needs an intercommunicator
         { call = "intercomm_merge", comm = "inter_halves", high = "rank == 0" } => disagree on `high`
         { call = "intercomm_merge", comm = "inter_halves", high = true, as = "c" } => `as` cannot name it
