@@ -168,11 +168,11 @@ impl Chain {
         Ok(())
     }
 
-    /// MPICH starts the innermost instance first.
+    /// MPICH starts the outermost instance first.
     fn start(&'static self, name: &CStr, id: c_int) {
         let is_next =
             |it: &Instance| it.tool.name.as_bytes() == name.to_bytes() && it.id.load(Relaxed) == 0;
-        let Some(position) = self.instances.iter().rposition(is_next) else {
+        let Some(position) = self.instances.iter().position(is_next) else {
             return trouble(format!("the library started the tool {name:?} too often"));
         };
         let instance = &self.instances[position];

@@ -9,15 +9,15 @@
 
 static int outermost_in(const char *fault, int tool)
 {
-    return tool == 3 && strcmp(getenv("FAULT"), fault) == 0;
+    return tool == 1 && strcmp(getenv("FAULT"), fault) == 0;
 }
 
 int QMPI_Get_function(int tool, enum QMPI_Functions_enum call, void (**next)(void), int *next_tool)
 {
-    return REAL(QMPI_Get_function)(tool - outermost_in("skips", tool), call, next, next_tool);
+    return REAL(QMPI_Get_function)(tool + outermost_in("skips", tool), call, next, next_tool);
 }
 
 int QMPI_Get_tool_storage(QMPI_Context context, int tool, void **storage)
 {
-    return REAL(QMPI_Get_tool_storage)(context, tool - outermost_in("storage", tool), storage);
+    return REAL(QMPI_Get_tool_storage)(context, tool + outermost_in("storage", tool), storage);
 }
