@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use mpispec::report::text::{BOLD, DIM, paint, printable};
+use mpispec::report::text::printable;
 use mpispec::spec::Origin;
 
 use crate::counters::{Info, MONITORING, provider};
@@ -24,7 +24,7 @@ pub fn run() -> Result<ExitCode> {
         ];
         let sections = titles.map(|(origin, title)| section(origin, &title));
         // A reader that stops early, such as `head`, is no error.
-        anstream::stdout().write_all(sections.join("\n").as_bytes()).ok();
+        std::io::stdout().write_all(sections.join("\n").as_bytes()).ok();
     }
     session.finalize()?;
     Ok(ExitCode::SUCCESS)
@@ -35,7 +35,7 @@ fn section(origin: Origin, title: &str) -> String {
     let entry = |Info { name, details, description, .. }: &Info| {
         let details = if details.is_empty() { String::new() } else { format!(" ({details})") };
         let description = printable(&description.split_whitespace().collect::<Vec<_>>().join(" "));
-        let (prefix, name, details) = (origin.prefix(), printable(name), paint(DIM, details));
+        let (prefix, name) = (origin.prefix(), printable(name));
         format!("  {prefix}{name}{details}: {description}\n")
     };
     let entries = match provider.catalogue() {
@@ -44,5 +44,5 @@ fn section(origin: Origin, title: &str) -> String {
         Err(why) => format!("  none: {why}\n"),
     };
     let remarks = provider.remarks().into_iter().map(|it| format!("  note: {}\n", printable(&it)));
-    format!("{}\n{entries}{}", paint(BOLD, title), remarks.collect::<String>())
+    format!("{title}\n{entries}{}", remarks.collect::<String>())
 }

@@ -172,7 +172,10 @@ impl Run<'_> {
     fn forgo_levels(&mut self, is_exposed: fn(&Span) -> bool) {
         const WHY: &str = "the ranks share no temporary folder, so the runner's own messages could \
             show in it; set `change = false`, and read it with `read_counters` before a `barrier`";
-        let is_level = |info: &Info| info.class == "level" || info.class.ends_with("watermark");
+        // Open MPI gives its queues' lengths the class `size`.
+        let is_level = |Info { class, name, .. }: &Info| {
+            *class == "level" || class.ends_with("watermark") || name.ends_with("q_length")
+        };
         for span in self.spans.iter_mut().filter(|span| self.fence.is_none() && is_exposed(span)) {
             span.forgo(is_level, WHY);
         }

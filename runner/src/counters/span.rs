@@ -60,6 +60,7 @@ impl<'a> Span<'a> {
         for track in self.tracks().filter(|track| picked(track.info.reach)) {
             track.state = match std::mem::replace(&mut track.state, State::Unbound) {
                 State::Open(gauge) => match gauge.read() {
+                    Ok(first) if first.is_empty() => track.unusable(origin, "it has no values"),
                     Ok(first) => State::Running(gauge, first),
                     Err(why) => track.unusable(origin, &why),
                 },

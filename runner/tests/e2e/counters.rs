@@ -36,7 +36,7 @@ fn a_library_that_undercounts_fails() {
 #[test]
 fn wrong_data_fails_though_counters_are_missing() {
     let ran = showcase("monitoring.toml").mpirun_with_fault("bcast_flips_byte", 2, &["specs"]);
-    ran.exits(1).says("rank 1, element ");
+    ran.exits(1).says("rank 0, element 0: expected ");
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn counters_follow_their_object_and_see_none_of_the_runners_traffic() {
         name = "idle"
         sweep = { repeat = "0..20" }
         steps = [{ call = "buffer", type = "int", count = 1, as = "x" }]
-        expect = [{ counter = "{pml,coll}_monitoring_*", each = true, equals = 0 }]
+        expect = [{ counter = "{pml,coll}_monitoring_*_{count,size}", each = true, equals = 0 }]
 
         [[phase]]
         name = "made and freed by steps"
@@ -85,19 +85,17 @@ fn counters_follow_their_object_and_see_none_of_the_runners_traffic() {
         expect = [
           { counter = "coll_monitoring_a2a_count", bind = "copy", equals = 3 },
           { counter = "coll_monitoring_a2a_count", bind = "world_halves", equals = 2 },
-          { counter = "coll_monitoring_a2a_count", class = "counter", equals = 0 },
         ]
 
         [[phase]]
         name = "read early"
         steps = [{ call = "barrier" }, { call = "read_counters" }, { call = "barrier" }]
-        expect = [{ counter = "coll_monitoring_a2a_count", scale = 10, equals = 10 }]
+        expect = [{ counter = "coll_monitoring_a2a_count", class = "counter", scale = 10, equals = 10 }]
 
         [[phase]]
         name = "missing"
         steps = [{ call = "barrier" }]
-        sweep = { only = [1] }
-        expect = [{ counter = "coll_monitoring_a2a_cuont", min = 0 }]
+        expect = [{ counter = ["coll_monitoring_a2a_cuont", "pml_monitoring_flush"], min = 0 }]
     "#;
     let ran = Project::with_spec(&format!("{MONITORED}{phases}")).mpirun(4, &["specs"]);
     ran.exits(0).says("OK: 22 pass, 1 skip").says("did you mean `coll_monitoring_a2a_count`?");
