@@ -21,6 +21,7 @@ const MEMORY_EXAMPLE: &str =
     r#"{ call = "alloc_mem", bytes = 100, as = "m" }, { call = "free_mem", memory = "m" },"#;
 
 const BYTES: Field = Field::new("bytes", "The size.").required();
+const LENGTH: Field = Field::new("check_length", "`false` takes any `resultlen`.").default("true");
 const MEMORY: Field = Field::new("memory", "What `alloc_mem` has given.").required();
 
 pub const CALLS: &[Call] = &[
@@ -34,7 +35,8 @@ pub const CALLS: &[Call] = &[
     Call::new("get_version", version, "Must give the version of the header.").needs(Needs::ANY_TIME).example(QUERIES),
     Call::new("get_library_version", |cx| text(cx, "version", constant!("max_library_version_string")), "Must give a string and its length.")
         .needs(Needs::ANY_TIME)
-        .example(r#"{ call = "get_library_version" },"#),
+        .fields(&[&[LENGTH]])
+    .example(r#"{ call = "get_library_version", check_length = false },"#),
     Call::new("get_processor_name", |cx| text(cx, "name", constant!("max_processor_name")), "Must give a string and its length.").example(QUERIES),
     Call::new("query_thread", query_thread, "Must give one of the four levels.").example(QUERIES),
     Call::new("is_thread_main", |cx| flag(cx, true), "Must be true.").example(QUERIES),
@@ -60,7 +62,11 @@ fn version(cx: &mut Context) -> Result<()> {
 
 fn text(cx: &mut Context, name: &'static str, capacity: Constant) -> Result<()> {
     let text = Arg::OutText { name, capacity: capacity.into(), allowed: Vec::new() };
-    cx.call(vec![text, Arg::text_length()], Effect::None);
+    let length = match cx.optional(&LENGTH, Value::truth)? {
+        Some(false) => Arg::out_as("resultlen", CType::Int, Expect::Any),
+        _ => Arg::text_length(),
+    };
+    cx.call(vec![text, length], Effect::None);
     Ok(())
 }
 

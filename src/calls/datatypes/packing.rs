@@ -181,19 +181,14 @@ fn pack(cx: &mut Context) -> Result<()> {
 impl Packed {
     /// The elements from a byte of the stream on, one behind the other.
     fn elements(&self, mut skipped: usize) -> Result<Block> {
-        let (mut counts, mut displacements, mut types, mut next) = (vec![], vec![], vec![], 0);
-        for (basic, count) in &self.signature {
+        let left = |(basic, count): &(Basic, usize)| {
             let bytes = count * basic.extent();
             let left = bytes.saturating_sub(skipped);
             skipped = skipped.saturating_sub(bytes);
-            if left > 0 {
-                counts.push((left / basic.extent()) as i64);
-                displacements.push(next);
-                types.push(Datatype::predefined(*basic));
-                next += left as i64;
-            }
-        }
-        Block::new(0, 1, Datatype::structure(counts, displacements, types)?)
+            (left > 0).then(|| (*basic, left / basic.extent()))
+        };
+        let runs: Vec<_> = self.signature.iter().filter_map(left).collect();
+        Block::new(0, 1, Datatype::of_signature(&runs)?)
     }
 }
 

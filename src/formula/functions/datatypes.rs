@@ -3,7 +3,7 @@
 use super::{Arguments, Function, function};
 use crate::constant;
 use crate::formula::Value;
-use crate::model::datatype::{Distribution, derived_family};
+use crate::model::datatype::{Distribution, MAX_PARTS, derived_family};
 use crate::model::{BASICS, Basic, Class, Constant, Datatype, Operation, Predefined};
 use crate::problem::{Result, refuse};
 
@@ -54,6 +54,11 @@ pub const FUNCTIONS: &[Function] = &[
         Datatype::resized(a[0].datatype()?, a[1].i64()?, a[2].i64()?).map(Value::Type)
     }),
     function("dup(type)", "`MPI_Type_dup`.", |a| Datatype::dup(a[0].datatype()?).map(Value::Type)),
+    function(
+        "flattened(type)",
+        "A struct of the same signature, its elements in order and without gaps but for alignment.",
+        flattened,
+    ),
     function("sizeof(type)", "The bytes of data in one element.", |a| {
         Ok(a[0].datatype()?.size.into())
     }),
@@ -134,6 +139,14 @@ fn darray(a: &Arguments) -> Result<Value> {
     let dimensions: Vec<_> = (0..sizes.len()).map(dimension).collect();
     let (order, of) = (a[6].constant()?, a[7].datatype()?);
     Datatype::darray(a[0].i64()?, a[1].i64()?, &dimensions, order, of).map(Value::Type)
+}
+
+fn flattened(a: &Arguments) -> Result<Value> {
+    let datatype = a[0].datatype()?;
+    if datatype.uniform.is_none() && datatype.elements as u64 > MAX_PARTS {
+        refuse!("`flattened` takes a mixed type of {MAX_PARTS} elements at most");
+    }
+    Datatype::of_signature(&datatype.signature(1)).map(Value::Type)
 }
 
 fn integer(value: &Value) -> Result<Basic> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Datatype, Part, addressable};
 use crate::constant;
-use crate::model::Constant;
+use crate::model::{Basic, Constant};
 use crate::problem::{Result, refuse};
 
 /// The call that makes a type. `MPI_Type_get_contents` returns the same arguments, by kind.
@@ -185,6 +185,20 @@ impl Datatype {
         let arguments =
             vec![count, Argument::Ints(lengths), Argument::Addresses(at), Argument::Types(types)];
         make("struct", arguments, parts, None)
+    }
+
+    /// A struct of these runs of predefined elements, one behind the other and each aligned.
+    pub fn of_signature(signature: &[(Basic, usize)]) -> Made {
+        let mut next = 0usize;
+        let place = |(basic, count): &(Basic, usize)| {
+            let start = next.next_multiple_of(basic.alignment());
+            next = start + count * basic.extent();
+            start as i64
+        };
+        let at = signature.iter().map(place).collect();
+        let runs = signature.iter().map(|(basic, count)| (*count as i64, Self::predefined(*basic)));
+        let (lengths, types) = runs.unzip();
+        Self::structure(lengths, at, types)
     }
 
     pub fn resized(of: Rc<Self>, lb: i64, extent: i64) -> Made {
