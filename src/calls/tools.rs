@@ -103,6 +103,8 @@ pub struct Tools {
     starts: Vec<Var>,
     /// The sessions and handles that are alive.
     objects: FxHashMap<Var, Handle>,
+    /// By name, a control variable's index, so that all steps find it missing together.
+    indices: FxHashMap<Rc<str>, Var>,
     /// By name, the control variables that steps have set.
     written: FxHashMap<Rc<str>, i64>,
 }
@@ -185,7 +187,9 @@ fn look_up(cx: &mut Context, is_pvar: bool) -> Result<Handle> {
         let class = value.constant().ok().filter(|class| class.name().starts_with("t_pvar_class"));
         class.ok_or_else(|| value.is_not("a class such as `t_pvar_class_counter`"))
     })?;
-    let (name, index) = (cx.text(&NAME)?, cx.new_var());
+    let (name, fresh) = (cx.text(&NAME)?, cx.new_var());
+    let indices = &mut cx.state_mut().tools.indices;
+    let index = if is_pvar { fresh } else { *indices.entry(name.clone()).or_insert(fresh) };
     let mut args = vec![Arg::Text(name.clone())];
     args.extend(class.map(Arg::from).into_iter().chain([Arg::update(index, CType::Int)]));
     let function = if is_pvar { "t_pvar_get_index" } else { "t_cvar_get_index" };

@@ -90,7 +90,10 @@ fn bounds(cx: &mut Context, of_data: bool) -> Result<()> {
     let (values, outputs) = if of_data {
         ([datatype.true_lb, datatype.true_ub - datatype.true_lb], true_bounds(&datatype, ctype))
     } else {
-        let output = |name, value: i64| Arg::out_as(name, ctype, Expect::Is(value.into()));
+        // Nor has an empty type map any bounds.
+        let is_defined = datatype.size > 0 || datatype.has_markers;
+        let expect = |value: i64| if is_defined { Expect::Is(value.into()) } else { Expect::Any };
+        let output = |name, value| Arg::out_as(name, ctype, expect(value));
         let [lb, extent] = [datatype.lb, datatype.extent()];
         ([lb, extent], [output("lb", lb), output("extent", extent)])
     };

@@ -43,7 +43,8 @@ pub struct Datatype {
     pub dense: bool,
     /// For a type that a step has made: the variable of its handle, and the type as it was written.
     pub owner: Option<(u32, Rc<Datatype>)>,
-    has_markers: bool,
+    /// Whether `resized` has set its bounds, or those of a member.
+    pub has_markers: bool,
     alignment: i64,
     depth: u32,
     weight: u64,
