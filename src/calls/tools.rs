@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::environment::any_thread_level;
 use super::fields::{AS, COMM};
 use super::{Call, Field, FieldKind};
 use crate::constant;
@@ -127,8 +128,17 @@ fn ensure_started(cx: &Context) -> Result<()> {
 }
 
 fn init(cx: &mut Context) -> Result<()> {
-    let provided = Arg::out_as("provided", CType::Int, super::environment::any_thread_level());
-    cx.call(vec![constant!("thread_single").into(), provided], Effect::None);
+    let (level, is_first) =
+        (Word::from(constant!("thread_single")), cx.state().tools.starts.is_empty());
+    // Whether a case's first start is the process's first depends on what ran before it, and no
+    // verdict may. So its `provided` starts valid, and one more start is never undone.
+    let (initial, expect) = (is_first.then(|| level.clone()), vec![any_thread_level()]);
+    let args =
+        vec![level.into(), Arg::Out { name: "provided", ctype: CType::Int, initial, expect }];
+    cx.call(args.clone(), Effect::None);
+    if is_first {
+        cx.also("t_init_thread", args, Effect::None);
+    }
     let var = cx.new_var();
     cx.state_mut().tools.starts.push(var);
     cx.keep(var, |cx| {
