@@ -57,6 +57,7 @@ enum Command {
     Man,
     Review(commands::review::Args),
     Compare(commands::compare::Args),
+    Export(commands::export::Args),
     Trace(commands::trace::Args),
 }
 
@@ -84,6 +85,7 @@ fn main() -> ExitCode {
         Some(Command::Man) => commands::help_files::man(Cli::command()),
         Some(Command::Review(args)) => commands::review::run(args),
         Some(Command::Compare(args)) => commands::compare::run(args),
+        Some(Command::Export(args)) => commands::export::run(args),
         Some(Command::Trace(args)) => commands::trace::run(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -12,6 +12,13 @@ pub struct Expr {
     pub span: Span,
 }
 
+impl Expr {
+    #[inline]
+    pub fn eval(&self, values: &mut [Value]) -> Result<Value> {
+        Evaluator::new(values).eval(self)
+    }
+}
+
 #[derive(Debug)]
 pub enum Node {
     Literal(Value),

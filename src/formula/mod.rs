@@ -8,12 +8,13 @@ mod scope;
 mod token;
 mod value;
 
+pub use arithmetic::{Binary, Unary};
+pub use eval::{Expr, Node};
 pub use scope::{RANK, SIZE, Scope, Slot};
 pub use value::{Object, ObjectKind, Value};
 
 use crate::diagnostic::Span;
 use crate::problem::Result;
-use eval::{Expr, Node};
 
 /// How deep a formula, or a list, may nest.
 pub const MAX_NESTING: usize = 100;
@@ -23,7 +24,7 @@ pub const MAX_ITEMS: usize = 4_000_000;
 
 #[derive(Debug)]
 pub struct Formula {
-    root: Expr,
+    pub root: Expr,
     pub text: String,
     /// In the file.
     pub span: Span,
@@ -62,7 +63,7 @@ impl Formula {
     /// `values` has a place for each slot of the scope; see `Scope::values`.
     #[inline]
     pub fn eval(&self, values: &mut [Value]) -> Result<Value> {
-        eval::Evaluator::new(values).eval(&self.root)
+        self.root.eval(values)
     }
 
     /// Evaluates and converts, blaming this formula for a value of the wrong kind.

@@ -14,11 +14,11 @@ pub use bounds::{check_expectations, check_length, check_reach};
 pub use grades::Grader;
 pub use memory::{Memory, Pool};
 pub use readings::{Reach, Readings, Series, Unread};
-pub use receives::{Books, Receipt, Receives, Status, Ticket};
+pub use receives::{Books, Receipt, Receives, Status, Ticket, expected_counts};
 pub use repeated::Repeated;
 pub use transfer::Loaded;
 pub use verdict::{RankOutcome, case_result, merge_failures};
-pub use windows::{Journal, Machine, Windows};
+pub use windows::{Journal, Machine, Source, Windows};
 
 use serde::{Deserialize, Serialize};
 

@@ -289,27 +289,33 @@ fn settle(entry: &Entry, receipt: &Receipt, id: MessageId, books: &mut Books) {
 
 #[inline]
 fn check_counts(status: Status, unit: &Datatype, sent: &crate::model::Block) -> Judgement {
+    let (count, elements) = expected_counts(unit, sent);
+    expect_number("MPI_Get_count", count, status.count)?;
+    elements.map_or(Ok(()), |elements| expect_number("MPI_Get_elements", elements, status.elements))
+}
+
+/// What `MPI_Get_count` must say, and `MPI_Get_elements` if the standard settles it.
+#[inline]
+pub fn expected_counts(
+    unit: &Datatype,
+    sent: &crate::model::Block,
+) -> (Option<i64>, Option<Option<i64>>) {
     let bytes = sent.count * sent.datatype.size;
     let count = match unit.size {
         0 => Some(0),
         _ if unit.id == sent.datatype.id => Some(sent.count),
         size => (bytes % size == 0).then(|| bytes / size),
     };
-    expect_number("MPI_Get_count", count, status.count)?;
-    match unit.uniform {
+    let elements = match unit.uniform {
         // The standard leaves open whether a pair is one basic element or two.
-        Some(basic) if basic.class == Class::Pair => Ok(()),
+        Some(basic) if basic.class == Class::Pair => None,
+        Some(_) if unit.elements == 1 => Some(count),
         Some(basic) => {
             let size = basic.extent() as i64;
-            let elements =
-                if unit.elements == 1 { count } else { (bytes % size == 0).then(|| bytes / size) };
-            expect_number("MPI_Get_elements", elements, status.elements)
+            Some((bytes % size == 0).then(|| bytes / size))
         }
-        None if unit.signature(1).iter().any(|run| run.0.class == Class::Pair) => Ok(()),
-        None => expect_number(
-            "MPI_Get_elements",
-            Some(unit.elements_in(sent.stream_bytes() as i64)),
-            status.elements,
-        ),
-    }
+        None if unit.signature(1).iter().any(|run| run.0.class == Class::Pair) => None,
+        None => Some(Some(unit.elements_in(sent.stream_bytes() as i64))),
+    };
+    (count, elements)
 }

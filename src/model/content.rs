@@ -124,7 +124,7 @@ impl Fold {
 
     /// How far another order of evaluation can be from ours: `n * epsilon` times the sum, or
     /// twice that times the product, of the magnitudes. Default operands are exact in any order.
-    fn error_bound(&self, basic: Basic, offset: usize) -> f64 {
+    pub fn error_bound(&self, basic: Basic, offset: usize) -> f64 {
         let magnitude = |rank| {
             let mut element = [0; 32];
             self.input(rank, basic, offset, &mut element[..basic.extent()]);

@@ -14,6 +14,6 @@ pub use cases::{Case, cases, cases_on};
 pub use context::{Context, Steps};
 pub use one_sided::*;
 pub use op::*;
-pub use planner::{Answer, Fuel, Next, Planner, Question};
+pub use planner::{Answer, Fuel, Iteration, Next, Planner, Question};
 pub use watch::Bindable;
 pub use work::*;

@@ -59,6 +59,19 @@ impl Fuel {
     }
 }
 
+/// Where a rank is in one of the spec's loops.
+#[derive(Clone)]
+pub struct Iteration {
+    pub node: Rc<Node>,
+    /// Which of the node's loops it is.
+    pub depth: usize,
+    /// How many of its iterations have begun.
+    pub begun: usize,
+    pub length: usize,
+    /// The start of its range; 0 for a list.
+    pub first: i64,
+}
+
 enum Frame {
     Loop {
         node: Rc<Node>,
@@ -208,6 +221,25 @@ impl Planner {
             Some(format!("{} = {}", binding.name, self.values[binding.slot]))
         });
         shown.collect::<Vec<_>>().join(", ")
+    }
+
+    /// The open loops, outermost first.
+    pub fn iterations(&self) -> impl Iterator<Item = Iteration> {
+        self.frames.iter().filter_map(|frame| {
+            let &Frame::Loop { ref node, depth, ref over, next, length, .. } = frame else {
+                return None;
+            };
+            let first = if let Value::Range(first, _) = over { *first } else { 0 };
+            Some(Iteration { node: node.clone(), depth, begun: next, length, first })
+        })
+    }
+
+    /// Makes this iteration the last of one of the open loops.
+    pub fn end_loop(&mut self, level: usize) {
+        let mut loops = self.frames.iter_mut().filter(|frame| matches!(frame, Frame::Loop { .. }));
+        if let Some(Frame::Loop { next, length, .. }) = loops.nth(level) {
+            *next = *length;
+        }
     }
 
     #[cold]

@@ -1,5 +1,6 @@
 //! One stream of events in; the terminal, snapshots and report files out.
 
+pub mod c;
 pub mod compare;
 pub mod event;
 mod failure;

@@ -104,6 +104,20 @@ impl Bounds {
         Ok(broken)
     }
 
+    /// The least and the greatest number that pass.
+    pub fn interval(&self, values: &mut [Value]) -> Result<[f64; 2]> {
+        let absolute = amount(&self.tolerance, values)?;
+        let relative = amount(&self.relative_tolerance, values)?;
+        let [mut least, mut most] = [f64::NEG_INFINITY, f64::INFINITY];
+        for Limit { accepts, formula, .. } in &self.limits {
+            let limit = formula.get(values, Value::float)?;
+            let slack = absolute + relative * limit.abs();
+            least = if accepts(Ordering::Less) { least } else { least.max(limit - slack) };
+            most = if accepts(Ordering::Greater) { most } else { most.min(limit + slack) };
+        }
+        Ok([least, most])
+    }
+
     /// `>= 52 where peer != rank`. A formula that `values` cannot settle is shown as it is written.
     pub fn describe(&self, values: &mut [Value]) -> String {
         let mut show = |formula: &Formula| {

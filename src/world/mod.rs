@@ -11,6 +11,7 @@ mod mail;
 mod meetings;
 mod rank;
 mod script;
+mod transcript;
 mod windows;
 
 use std::cell::{Cell, RefCell};
@@ -19,6 +20,7 @@ use std::rc::Rc;
 
 pub use check::{Thoroughness, check_case};
 pub use script::{Script, Sent};
+pub use transcript::{Passage, Repeated, Transcript, each_op, transcribe};
 
 use crate::calls::Needs;
 use crate::model::Ledger;
@@ -37,6 +39,7 @@ struct World {
     claims: claims::Claims,
     windows: windows::Windows,
     facts: Option<script::Facts>,
+    scribe: Option<transcript::Scribe>,
     fuel: Fuel,
 }
 
@@ -123,6 +126,7 @@ impl World {
             claims: Default::default(),
             windows: Default::default(),
             facts: None,
+            scribe: None,
             case,
             fuel,
         })

@@ -53,6 +53,9 @@ impl World {
         if let Some(facts) = &mut self.facts {
             facts.note_op(rank, &op);
         }
+        if let Some(scribe) = &mut self.scribe {
+            scribe.note(rank, &op, &self.ranks[rank].planner);
+        }
         if op.callbacks.expected.is_empty() {
             return op;
         }

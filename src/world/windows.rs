@@ -24,6 +24,12 @@ pub struct Windows {
     locks: FxHashMap<u64, Locks>,
 }
 
+impl Windows {
+    pub(super) fn take_journal(&mut self, rank: usize) -> Journal {
+        self.journals.remove(&rank).unwrap_or_default()
+    }
+}
+
 #[derive(Default)]
 struct Locks {
     held: Vec<Lock>,

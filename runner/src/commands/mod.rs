@@ -3,6 +3,7 @@
 pub mod check;
 pub mod compare;
 pub mod counters;
+pub mod export;
 pub mod help_files;
 pub mod init;
 pub mod job;

@@ -8,7 +8,7 @@ use crate::problem::{Problem, Result};
 
 pub struct History {
     /// An access's `step` is its index here and in `spans`.
-    pub(super) accesses: Vec<Access>,
+    pub accesses: Vec<Access>,
     pub(super) spans: Vec<Span>,
 }
 

@@ -19,7 +19,7 @@ pub struct Entry {
     /// The runs start here, in units that only the target knows.
     pub(super) disp: i64,
     pub(super) is_direct: bool,
-    pub(super) access: Access,
+    pub access: Access,
 }
 
 /// A stretch of the target's time.
@@ -31,7 +31,7 @@ pub(super) struct Period {
 
 /// This rank's part of a window.
 pub struct Part {
-    pub(super) window: Rc<Window>,
+    pub window: Rc<Window>,
     pub(super) attachments: Vec<(Range<i64>, Period)>,
     /// When it has promised `mode_noput`.
     pub(super) unwritten: Vec<Period>,

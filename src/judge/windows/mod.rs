@@ -9,6 +9,7 @@ mod journal;
 
 use std::rc::Rc;
 
+pub use data::Source;
 use journal::Entry;
 pub use journal::Journal;
 

@@ -48,7 +48,7 @@ pub struct Datatype {
     alignment: i64,
     depth: u32,
     weight: u64,
-    parts: Vec<Part>,
+    pub parts: Vec<Part>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,12 +60,12 @@ pub enum Definition {
 /// `blocks` blocks, `stride` bytes apart, of `count` elements each. Every constructor is a list
 /// of these.
 #[derive(Clone, Debug)]
-struct Part {
-    displacement: i128,
-    blocks: i64,
-    stride: i128,
-    count: i64,
-    of: Rc<Datatype>,
+pub struct Part {
+    pub displacement: i128,
+    pub blocks: i64,
+    pub stride: i128,
+    pub count: i64,
+    pub of: Rc<Datatype>,
 }
 
 /// Adjacent elements of one predefined type.
