@@ -26,6 +26,8 @@ pub mod reference;
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
+pub mod shrink;
+#[doc(hidden)]
 pub mod spec;
 #[doc(hidden)]
 pub mod trace;

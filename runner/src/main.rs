@@ -58,6 +58,7 @@ enum Command {
     Review(commands::review::Args),
     Compare(commands::compare::Args),
     Export(commands::export::Args),
+    Shrink(commands::shrink::Args),
     Trace(commands::trace::Args),
 }
 
@@ -85,6 +86,7 @@ fn main() -> ExitCode {
         Some(Command::Man) => commands::help_files::man(Cli::command()),
         Some(Command::Review(args)) => commands::review::run(args),
         Some(Command::Compare(args)) => commands::compare::run(args),
+        Some(Command::Shrink(args)) => commands::shrink::run(args),
         Some(Command::Export(args)) => commands::export::run(args),
         Some(Command::Trace(args)) => commands::trace::run(args),
     };

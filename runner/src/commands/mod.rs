@@ -10,6 +10,7 @@ pub mod job;
 pub mod reference;
 pub mod review;
 pub mod run;
+pub mod shrink;
 pub mod test;
 pub mod trace;
 

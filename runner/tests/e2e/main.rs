@@ -5,7 +5,6 @@ mod counters;
 mod examples;
 mod jobs;
 mod mishaps;
-mod export;
 mod one_sided;
 mod suites;
 mod support;

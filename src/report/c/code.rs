@@ -145,7 +145,9 @@ pub fn roll(items: Vec<Item>) -> Vec<Item> {
         let repeats = |period: usize| {
             let is_repeat = |at: &usize| match (&rest[*at], &rest[at - period]) {
                 (ours, theirs) if ours.shape() != theirs.shape() => false,
-                (Item { kind: Kind::Line(a), .. }, Item { kind: Kind::Line(b), .. }) => a.differs_only_in_numbers(b),
+                (Item { kind: Kind::Line(a), .. }, Item { kind: Kind::Line(b), .. }) => {
+                    a.differs_only_in_numbers(b)
+                }
                 _ => true,
             };
             1 + (period..rest.len()).take_while(is_repeat).count() / period
