@@ -58,7 +58,8 @@ impl Executor<'_> {
         let truncated = error
             .take_if(|error| receives && error.class == Some(constant!("err_truncate")))
             .is_some();
-        if let Err(abandoned) = self.conclude(op, &call, error) {
+        // The outputs of a call that returned an error are undefined.
+        if !truncated && let Err(abandoned) = self.conclude(op, &call, error) {
             std::mem::forget((loaded, call));
             return Err(abandoned);
         }
