@@ -41,7 +41,7 @@ pub const CALLS: &[Call] = &[
     on_groups!("group_size", size, &[AS], "Checks the number of members.", r#", as = "n""#),
     on_groups!("group_rank", rank, &[AS], "Checks this process's rank, or `undefined`.", r#", as = "me""#),
     on_groups!("group_translate_ranks", translate, &[RANKS.doc("A list of ranks in `group`, or `proc_null`s."), OTHER, AS],
-        "Checks the ranks that these members have in `other`.", r#", ranks = [1, "proc_null"], other = "group_empty""#),
+        "Checks the ranks that these members have in `other`.", r#", ranks = [1, "proc_null"], other = "g""#),
     on_groups!("group_compare", compare, &[OTHER, AS], "Checks for `ident`, `similar` or `unequal`.", r#", other = "group_empty""#),
     on_groups!("group_incl", |cx| select(cx, listed, true), &[RANKS, AS], "These members, in this order.", r#", ranks = [1, 0], as = "h""#),
     on_groups!("group_excl", |cx| select(cx, listed, false), &[RANKS, AS], "The other members, in their order.", r#", ranks = [0], as = "h""#),

@@ -82,7 +82,7 @@ pub const CALLS: &[Call] = &[
         get,
         &[STATED, &[VALUELEN]],
         "Checks a value, cut to fit, or that the key is absent and the buffer untouched.",
-        r#", key = "colour", valuelen = 3"#
+        r#", key = "colour", valuelen = 8"#
     ),
     on_info!(
         "info_get_string",
