@@ -37,7 +37,6 @@ const PVARS: &str = r#"
     { call = "t_pvar_handle_alloc", session = "s", name = "pml_ob1_unexpected_msgq_length", class = "t_pvar_class_size", as = "h" },
     { call = "t_pvar_start", handle = "h" },
     { call = "t_pvar_read", handle = "h" },
-    { call = "t_pvar_reset", handle = "h" },
     { call = "t_pvar_stop", handle = "h" },
     { call = "t_pvar_handle_free", handle = "h" },
     { call = "t_pvar_session_free", session = "s" },
@@ -46,6 +45,7 @@ const READRESET: &str = r#"
     { call = "t_init_thread" },
     { call = "t_pvar_session_create", as = "s" },
     { call = "t_pvar_handle_alloc", session = "s", name = "recvq_match_attempts", class = "t_pvar_class_counter", as = "h" },
+    { call = "t_pvar_reset", handle = "h" },
     { call = "t_pvar_readreset", handle = "h" },
 "#;
 const CVARS: &str = r#"
@@ -83,7 +83,7 @@ pub const CALLS: &[Call] = &[
     on_pvar!("t_pvar_start", false, ["t_err_pvar_no_startstop"], PVARS, "Must succeed, or say that the variable is continuous."),
     on_pvar!("t_pvar_stop", false, ["t_err_pvar_no_startstop"], PVARS, "As `t_pvar_start`."),
     on_pvar!("t_pvar_read", true, [], PVARS, "Must succeed. To bound the value, use `expect`."),
-    on_pvar!("t_pvar_reset", false, ["t_err_pvar_no_write"], PVARS, "Must succeed, or say that the variable is read-only."),
+    on_pvar!("t_pvar_reset", false, ["t_err_pvar_no_write"], READRESET, "Must succeed, or say that the variable is read-only."),
     on_pvar!("t_pvar_readreset", true, ["t_err_pvar_no_write" "t_err_pvar_no_atomic"], READRESET, "Must succeed, or say that the variable is read-only or not atomic."),
     Call::new("t_cvar_get_index", |cx| look_up(cx, false).map(drop), "Finds a control variable, and checks its name with `MPI_T_cvar_get_info`.")
         .fields(&[&[NAME]])

@@ -23,7 +23,7 @@ const ITEMS: &[Field] = &[TYPE.required(), COUNT.required(), COMM, LARGE];
 const EXAMPLE: &str = r#"
     { call = "pack_size", type = "int", count = 4 },
     { call = "pack", type = "vector(2, 1, 3, int)", count = 2, as = "p" },
-    { call = "pack", packed = "p", type = "double", count = 1, bottom = true },
+    { call = "pack", packed = "p", type = "double", count = 1 },
     { call = "unpack", packed = "p", type = "int", count = 4 },
     { call = "unpack", packed = "p", type = "double", count = 1 },
 "#;
