@@ -33,7 +33,7 @@ pub const CALLS: &[Call] = &[
         "Sets a status, and checks `MPI_Get_elements` and `MPI_Get_count`.",
     )
     .fields(&[ELEMENTS, &[LARGE]])
-    .example(r#"{ call = "status_set_elements", type = "contiguous(2, int)", count = 3 },"#),
+    .example(r#"{ call = "status_set_elements", type = "int", count = 3 },"#),
     Call::new(
         "status_set_elements_x",
         set_elements,
