@@ -176,7 +176,11 @@ impl Rank<'_> {
         }
         // The launcher kills rank 0, report written or not, as soon as this rank exits.
         if *is_shared {
+            let is_invalid = folder.remains(*rank).invalid().is_some();
             wait_until(self.options.conduct.setup_timeout() + GRACE, || !folder.exists());
+            if is_invalid {
+                return Ok(ExitCode::from(2));
+            }
         } else {
             failed |= self.speak_alone(folder.remains(*rank))?;
             std::thread::sleep(if failed { GRACE } else { Duration::ZERO });
