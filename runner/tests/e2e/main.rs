@@ -3,9 +3,11 @@
 mod authoring;
 mod counters;
 mod examples;
+mod export;
 mod jobs;
 mod mishaps;
 mod one_sided;
+mod shrink;
 mod suites;
 mod support;
 mod wrong_results;

@@ -95,6 +95,9 @@ impl Writer<'_, '_> {
     fn argument(&mut self, op: &Op, arg: &Arg, checks: &mut Checks) -> Result<Expr> {
         Ok(match arg {
             Arg::Word(word) => self.word(word),
+            Arg::Array(ctype, words) if op.name().starts_with("MPI_Group_range") => {
+                c!("(int (*)[3])$", self.array(*ctype, words))
+            }
             Arg::Array(ctype, words) => self.array(*ctype, words),
             Arg::Text(text) => text::string(text).into(),
             Arg::SendBuffer => "out->data".into(),
@@ -105,30 +108,40 @@ impl Writer<'_, '_> {
             }
             Arg::Variable { var, ctype, expect, .. } => {
                 let variable = self.variable(*var, *ctype);
-                // `hold` looks at a transfer's new request.
-                if *ctype != CType::REQUEST || !matches!(op.effect, Effect::Transfer(..)) {
-                    self.check(&variable, expect, checks);
+                match (*ctype, expect, &op.effect) {
+                    // A transfer holds its new request together with its buffers.
+                    (CType::REQUEST, _, Effect::Transfer(..)) => {}
+                    (CType::REQUEST, Expect::IsNot(_), _) => {
+                        checks.push(c!("hold($, NULL, NULL)", self.slot(*var)))
+                    }
+                    _ => self.check(&variable, expect, checks),
                 }
                 c!("&$", variable)
+            }
+            // A text that must stay untouched.
+            Arg::Out { name: "value", ctype, initial, expect }
+                if op.name().starts_with("MPI_Info") =>
+            {
+                c!("(char *)$", self.output("untouched", *ctype, initial.as_ref(), expect, checks)?)
             }
             Arg::Out { name, ctype, initial, expect } => {
                 self.output(name, *ctype, initial.as_ref(), expect, checks)?
             }
             Arg::OutText { name, capacity, allowed } => {
                 let length = match capacity {
-                    Word::Int(bytes) => (bytes + 2).to_string(),
+                    Word::Int(bytes) => room(*bytes.max(&2000) as usize + 1),
                     Word::Var(_) => (1 << 16).to_string(),
                     constant => format!("{constant} + 2"),
                 };
                 let text = self.all.shared.output(name, "char", Some(length));
                 self.line(c!(format!("CLEAR({text})")));
-                let allowed = allowed.iter().map(|text| text::string(text) + ", ");
                 let capacity = match capacity {
                     Word::Int(bytes) => Expr::from(1.max(*bytes)),
                     other => self.word(other),
                 };
-                let allowed = allowed.collect::<String>() + "NULL";
-                checks.push(c!(format!("TEXT({text}, $, $)"), capacity, allowed));
+                let allowed = allowed.iter().map(|text| text::string(text).into());
+                let rest = [capacity].into_iter().chain(allowed).collect();
+                checks.push(Expr::joined(&format!("TEXT({text}, $, NULL)"), ", ", rest));
                 self.last_text.clone_from(&text);
                 text.into()
             }
@@ -166,7 +179,10 @@ impl Writer<'_, '_> {
     }
 
     pub fn array(&mut self, ctype: CType, words: &[Word]) -> Expr {
-        match words.iter().any(|word| matches!(word, Word::Var(_) | Word::Pointer(_))) {
+        // An array of one may be an argument that the call changes, so it cannot be static.
+        match words.len() == 1
+            || words.iter().any(|word| matches!(word, Word::Var(_) | Word::Pointer(_)))
+        {
             false => Expr::List(type_name(ctype), words.iter().map(Word::to_string).collect()),
             true => {
                 let items = words.iter().map(|word| self.word(word)).collect();

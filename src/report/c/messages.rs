@@ -228,6 +228,8 @@ impl Writer<'_, '_> {
         if !probe.finds {
             return Ok(());
         }
+        // A probe need not write that part of its status.
+        self.line(c!("MPI_Status_set_cancelled(&status, 0)"));
         let mut arrival = self.find(&probe.comm, probe.wanted, probe.wanted.message.is_some())?;
         if let Arrival::Open(receipt) = &arrival {
             let (datatype, unit) =

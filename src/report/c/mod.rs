@@ -255,7 +255,10 @@ fn assemble(
         "finalizes": written.iter().any(|written| written.case.phase().traits.needs.has(Needs::FINALIZE)),
     });
     let test = render(include_str!("templates/test.c"), &test)?;
-    let support = support::needed(&definitions, &test);
+    // The members of `got` are no uses of the support code's names.
+    let outputs = test.find("static struct {\n").zip(test.find("\n} got;"));
+    let users = outputs.map_or(test.clone(), |(from, to)| test[..from].to_owned() + &test[to..]);
+    let support = support::needed(&definitions, &users);
     let used: FxHashSet<String> =
         text::names(&test).into_iter().chain(text::names(&support)).collect();
     let uses = |names: &[&str]| names.iter().any(|name| used.contains(*name));

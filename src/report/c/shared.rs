@@ -80,7 +80,8 @@ impl Shared {
                 None => self.derived(datatype),
             };
             let definition = format!("{parts}static const struct type {name} = {{{sizes}{rest}}};");
-            self.types.insert(datatype.id, (name, definition));
+            // A type that a step has made has the id of the one that it is made as.
+            self.types.entry(datatype.id).or_insert((name, definition));
         }
         format!("&{}", self.types[&datatype.id].0)
     }

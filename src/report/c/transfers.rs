@@ -8,7 +8,9 @@ use super::messages::Arrival;
 use super::rank::Writer;
 use super::text;
 use crate::model::{Block, Content, Number, Operation};
-use crate::plan::{Arg, Buffer, CType, Collective, Flow, Input, Op, Timing, Var, Word, Work};
+use crate::plan::{
+    Arg, Buffer, CType, Collective, ExpectedError, Flow, Input, Op, Timing, Var, Word, Work,
+};
 use crate::problem::Result;
 
 /// The C expressions of a transfer's buffers. In place, both are the receive buffer.
@@ -104,8 +106,15 @@ impl Writer<'_, '_> {
         if op.function.is_none() {
             return Ok(());
         }
-        let slots: Vec<usize> = started.iter().map(|(var, _)| self.slot(*var)).collect();
-        if !op.args.iter().any(|arg| matches!(arg, Arg::Array(..))) || slots.is_empty() {
+        let Some(Arg::Array(_, handles)) =
+            op.args.get(1).filter(|_| op.error == ExpectedError::None)
+        else {
+            return self.call(op);
+        };
+        let slot =
+            |word: &Word| if let Word::Var(var) = word { Some(self.slot(*var)) } else { None };
+        let slots: Vec<usize> = handles.iter().filter_map(slot).collect();
+        if slots.is_empty() {
             return self.call(op);
         }
         if slots.is_sorted_by(|a, b| a + 1 == *b) {
@@ -113,8 +122,7 @@ impl Writer<'_, '_> {
             return Ok(());
         }
         // A library may give a request another handle when it starts it.
-        let handles: Vec<_> = started.iter().map(|(var, _)| Word::Var(*var)).collect();
-        let array = self.array(CType::REQUEST, &handles);
+        let array = self.array(CType::REQUEST, handles);
         let list = self.all.shared.output("started", "MPI_Request *", None);
         self.line(c!(format!("{list} = $"), array));
         self.line(c!(format!("OK(MPI_Startall($, {list}))"), slots.len()));
