@@ -10,7 +10,7 @@ use crate::formula::{self, Formula, Scope};
 pub type Edit = fn(&Draft, &[Key]) -> Option<Draft>;
 
 /// Keys whose values are not formulas.
-const TEXTS: [&str; 8] = ["name", "call", "as", "key", "env", "counters", "expect", "libraries"];
+const TEXTS: [&str; 8] = ["name", "call", "as", "key", "env", "counters", "expect", "library"];
 
 fn is_formula(path: &[Key]) -> bool {
     !names(path).iter().any(|name| TEXTS.contains(name))

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use mpispec::calls::{self, Needs};
 use mpispec::limits::Limits;
-use mpispec::plan::{Case, cases};
+use mpispec::plan::{Case, cases_on};
 use mpispec::report::event::Library;
 use mpispec::spec::{Spec, find_files};
 use mpispec::world::{Thoroughness, check_case};
@@ -130,17 +130,24 @@ fn this_library() -> Library {
     }
 }
 
-/// Of each shipped spec, the cases that are quick to check, from the middle of its list on.
-fn shipped(size: usize) -> Vec<impl Iterator<Item = Rc<Case>> + Clone> {
-    let of_spec = |path: &std::path::PathBuf| {
-        let spec = Spec::load(path, Limits::DEFAULT).unwrap();
-        let mut all: Vec<_> = cases(&spec, size).unwrap().into_iter().map(Rc::new).collect();
-        all.retain(|case| case.skip.is_none());
+/// Every shipped spec on one library, and every fourth on the others.
+fn shipped() -> Vec<Rc<Spec>> {
+    let files = find_files(&repository().join("specs")).unwrap();
+    let sample = files.iter().step_by(if library() == "openmpi-5" { 1 } else { 4 });
+    sample.map(|path| Spec::load(path, Limits::DEFAULT).unwrap()).collect()
+}
+
+/// The first case that is `wanted` and quick to check, from the middle of the spec's list on.
+fn pick(spec: &Rc<Spec>, library: &Library, wanted: impl Fn(&Case) -> bool) -> Option<Rc<Case>> {
+    [2, 4].into_iter().find_map(|size| {
+        let mut all = cases_on(spec, size, library).unwrap();
         let middle = all.len() / 2;
         all.rotate_left(middle);
         all.into_iter()
-    };
-    find_files(&repository().join("specs")).unwrap().iter().map(of_spec).collect()
+            .filter(|case| case.skip.is_none() && wanted(case))
+            .map(Rc::new)
+            .find(is_quick)
+    })
 }
 
 fn is_quick(case: &Rc<Case>) -> bool {
@@ -159,21 +166,17 @@ fn export_cases<'a>(project: &'a Project, batch: &[Rc<Case>]) -> Program<'a> {
     )
 }
 
-/// All specs on one library, and every fourth on the others.
-fn sampling() -> usize {
-    if library() == "openmpi-5" { 1 } else { 4 }
-}
-
 #[test]
 fn a_case_of_every_shipped_spec_passes_as_c() {
     let (library, mut batches) = (this_library(), Vec::<Vec<Rc<Case>>>::new());
-    let passes = |case: &Rc<Case>| case.known(Some(&library)).unwrap().is_none() && is_quick(case);
-    let specs = shipped(2).into_iter().zip(shipped(4)).step_by(sampling());
-    let usable = specs.filter_map(|(two, four)| two.chain(four).find(passes));
-    for case in usable.filter(|case| !case.spec.is_advisory()) {
+    let passes = |case: &Case| case.known(Some(&library)).unwrap().is_none();
+    let binding = shipped().into_iter().filter(|spec| !spec.is_advisory());
+    for case in binding.filter_map(|spec| pick(&spec, &library, passes)) {
         // A filter applies to all the specs of a command, so it must select nothing in the others.
         let selects = |case: &Case, other: &Case| {
-            cases(&other.spec, other.size).unwrap().iter().any(|it| it.matches(&case.label()))
+            let phases = other.spec.phases.iter().map(|phase| &phase.name);
+            let mut texts = phases.chain(&other.spec.tags).chain([&other.spec.path]);
+            texts.any(|text| text.to_lowercase().contains(&case.phase().name.to_lowercase()))
         };
         let fits = |other: &Rc<Case>| {
             (other.size, other.env()) == (case.size, case.env())
@@ -195,11 +198,9 @@ fn a_case_of_every_shipped_spec_passes_as_c() {
 #[test]
 fn known_failures_fail_as_c_too() {
     let (library, project) = (this_library(), Project::new());
-    let is_sure = |case: &Rc<Case>| {
-        let known = case.known(Some(&library)).unwrap();
-        known.is_some_and(|known| !known.intermittent) && is_quick(case)
-    };
-    for case in shipped(2).into_iter().filter_map(|mut all| all.find(is_sure)).step_by(sampling()) {
+    let is_sure =
+        |case: &Case| case.known(Some(&library)).unwrap().is_some_and(|it| !it.intermittent);
+    for case in shipped().iter().filter_map(|spec| pick(spec, &library, is_sure)) {
         let program = export_cases(&project, std::slice::from_ref(&case));
         let ran = program.launch(3, &[]);
         let says_why = !program.notes.is_empty() || ran.output.contains("skip: ");

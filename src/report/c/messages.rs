@@ -274,7 +274,7 @@ impl Writer<'_, '_> {
             _ => self.repeat_until_complete(op, completion),
         }
         let has_pending = requests.iter().any(|request| matches!(request, Awaited::Pending(_)));
-        if !peeks && !(arity == Arity::All && has_pending) {
+        if !(peeks || (arity == Arity::All && has_pending)) {
             for var in due {
                 self.take_back_request(var);
                 if !self.persistent.contains(&var) {
