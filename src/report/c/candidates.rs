@@ -12,7 +12,7 @@ use crate::model::window::{Access, Action};
 use crate::model::{Basic, Operation, Predefined};
 
 /// How many states of one window are visited, beyond those of one order.
-const PATIENCE: usize = 200_000;
+const PATIENCE: usize = 20_000;
 
 /// What a stream of elements can be.
 #[derive(Clone, Default)]
@@ -124,12 +124,23 @@ impl Search<'_> {
             is_whole &= later.len() <= 1 || self.patience > 0;
             states = later.into_iter().take(if is_whole { usize::MAX } else { 1 }).collect();
         }
+        let only_overwrites = touches.iter().all(|touch| {
+            let action = access(touch).action;
+            (action == Action::Write || !action.writes()) && touch.basic.extent() == initial.len()
+        });
+        // With too many orders to walk, an element that is only overwritten has a value of someone's.
+        let mut fallback = BTreeSet::new();
         if is_whole || commutes {
             ends.extend(states.into_iter().map(|(_, memory)| memory));
+        } else if only_overwrites {
+            let writers = touches.iter().filter(|touch| access(touch).action.writes());
+            ends.extend(writers.map(|t| access(t).operand[t.offset..][..initial.len()].to_vec()));
+            ends.extend(ends.is_empty().then(|| initial.to_vec()));
+            fallback.extend(ends.iter().cloned().chain([initial.to_vec()]));
         }
         for ((access, offset), values) in seen {
             self.outcome.fetched[access]
-                .set(offset, if is_whole { values } else { BTreeSet::new() });
+                .set(offset, if is_whole { values } else { fallback.clone() });
         }
         for at in (0..initial.len()).step_by(self.basic.extent()) {
             let values = ends.iter().map(|end| end[at..][..self.basic.extent()].to_vec());

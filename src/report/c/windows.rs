@@ -98,7 +98,7 @@ impl Forecast {
                 }
                 shared.gaps.extend(races.then(|| {
                     "where one-sided accesses race, each element may have any value that some order \
-                     gives it; only the runner searches for one order that explains them all"
+                     gives it, or any at all if those are too many to list; only the runner searches for one order that explains them all"
                         .to_owned()
                 }));
             }
