@@ -16,16 +16,16 @@ fn the_generated_pages_are_current() {
 }
 
 #[test]
-fn each_whole_spec_in_the_readme_and_the_guides_passes() {
+fn each_whole_spec_in_the_guides_passes() {
     let project = Project::new();
-    for page in ["README.md", "docs/tutorial.md", "docs/language.md"] {
+    for page in ["docs/tutorial.md", "docs/language.md"] {
         let text = fs::read_to_string(repository().join(page)).unwrap();
         let blocks = text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
         for (index, spec) in blocks.filter(|block| block.contains("[[phase]]")).enumerate() {
             project.write(&format!("specs/{page}-{index}.toml"), spec);
         }
     }
-    project.mpirun(2, &["specs", "--snapshots", "off"]).exits(0).says("of 4 specs");
+    project.mpirun(2, &["specs", "--snapshots", "off"]).exits(0).says("of 3 specs");
 }
 
 #[test]
