@@ -19,6 +19,7 @@ use clap::{CommandFactory, Parser};
 #[derive(Parser)]
 #[command(
     name = "runner",
+    version,
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
     arg_required_else_help = true
@@ -28,9 +29,6 @@ struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     run: job::options::Options,
-    /// Print the version, and the MPI library that is loaded
-    #[arg(long, short = 'V', exclusive = true)]
-    version: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -65,13 +63,17 @@ enum Command {
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
+        // The library is only asked now: a job's tools must register before any MPI call.
+        Err(error) if error.kind() == clap::error::ErrorKind::DisplayVersion => {
+            anstream::println!("{} on {}", error.to_string().trim_end(), mpi::identify());
+            return ExitCode::SUCCESS;
+        }
         Err(error) => {
             job::launched::Launched::get().refuse(|| drop(error.print()));
             return ExitCode::from(error.exit_code() as u8);
         }
     };
     let outcome = match cli.command {
-        None if cli.version => commands::help_files::version(),
         None => commands::run::run(cli.run),
         Some(Command::Test(args)) => commands::test::run(*args),
         Some(Command::Job(args)) => commands::job::run(args),

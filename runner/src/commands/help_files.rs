@@ -1,4 +1,4 @@
-//! What the runner says about itself: its version, shell completions and the man page.
+//! What the runner says about itself: shell completions and the man page.
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -7,16 +7,6 @@ use anyhow::Result;
 use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
-
-pub fn version() -> Result<ExitCode> {
-    writeln!(
-        std::io::stdout(),
-        "runner {} on {}",
-        env!("CARGO_PKG_VERSION"),
-        crate::mpi::identify()
-    )?;
-    Ok(ExitCode::SUCCESS)
-}
 
 pub fn completions(mut command: Command, shell: Shell) -> Result<ExitCode> {
     let mut script = Vec::new();

@@ -45,6 +45,9 @@ pub fn run(options: Options) -> Result<ExitCode> {
         Start::Refused { rank: 0, reason } => return Ok(launched.refuse(|| print_error(&reason))),
         Start::Refused { .. } => return Ok(ExitCode::SUCCESS),
         Start::Failed(ending) => {
+            if let Err(reason) = Launched::check_vendor() {
+                return Ok(launched.refuse(|| print_error(&reason)));
+            }
             let folder = Folder::create_in(&std::env::temp_dir())?;
             let Launched { rank, size, .. } = launched;
             (Seat { rank, size, folder, is_shared: false }, Some(ending))
@@ -95,7 +98,14 @@ impl Rank<'_> {
     fn report(&self, guard: &mut Guard, results: Option<Results>) -> Result<ExitCode> {
         let Seat { folder, size, is_shared, .. } = self.seat;
         let mut results = results.map_or_else(|| Results::new(self.options), Ok)?;
-        let mut plan = self.plan().inspect_err(|_| _ = self.watch(guard, || {}))?;
+        let heard = if *is_shared { *size } else { 1 };
+        // A rank that finds the folder gone cannot tell that it has finished, and exits with 1.
+        let await_all =
+            |patience| wait_until(patience, || (0..heard).all(|it| folder.has_ended(it)));
+        let mut plan = self.plan().inspect_err(|_| {
+            self.watch(guard, || {});
+            await_all(GRACE);
+        })?;
         let (tasks, seed) = (std::mem::take(&mut plan.tasks), self.options.conduct.seed);
         let mut follower = Follower::new(folder.clone(), tasks, seed, results.library.clone());
         let (mut plan, mut error) = (Some(plan), None);
@@ -114,16 +124,14 @@ impl Rank<'_> {
             Ok(news) if !news.is_empty() || has_begun(folder) => tell(&mut results, news),
             Ok(_) => {}
         });
-        error.map_or(Ok(()), Err)?;
-
-        let heard = if *is_shared { *size } else { 1 };
         let patience = match ending {
             Ending::Finished => self.options.conduct.setup_timeout() + GRACE,
             // The launcher's SIGKILL is on its way.
             Ending::Interrupted => GRACE / 10,
             _ => GRACE,
         };
-        wait_until(patience, || (0..heard).all(|rank| folder.has_ended(rank)));
+        await_all(patience);
+        error.map_or(Ok(()), Err)?;
         let ranks: Vec<Remains> = (0..heard).map(|rank| folder.remains(rank)).collect();
         let is_interrupted =
             is_only_interrupted(&ranks) && !ranks.iter().all(Remains::has_finished);

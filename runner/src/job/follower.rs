@@ -12,6 +12,7 @@ use super::plan::{Task, finalizes, full_name, may_fail};
 use super::position::Stage;
 use super::postmortem::Postmortem;
 
+#[expect(clippy::large_enum_variant, reason = "nearly all news is a result")]
 pub enum News {
     Result(Finished),
     Note(String),

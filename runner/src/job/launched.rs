@@ -40,12 +40,15 @@ impl Launched {
         if size == wanted {
             return Ok(());
         }
-        let library = crate::mpi::identify();
-        Err(Diagnostic::new(format!(
-            "{wanted} ranks were launched, but MPI_COMM_WORLD has {size}: the launcher is not \
-             {library}'s"
-        ))
-        .hint("use the `mpirun` that came with this library; `runner test` finds it by itself"))
+        Err(wrong_launcher(&format!("{wanted} ranks were launched, but MPI_COMM_WORLD has {size}")))
+    }
+
+    /// For when `MPI_Init` has failed, as MPICH 5's does under Open MPI's launcher.
+    pub fn check_vendor() -> Result<(), Diagnostic> {
+        match number(VARIABLES[0][1]).is_some() && crate::mpi::identify().name != "Open MPI" {
+            true => Err(wrong_launcher("MPI_Init fails under Open MPI's launcher")),
+            false => Ok(()),
+        }
     }
 
     /// For an error that every rank has: rank 0 prints it.
@@ -62,6 +65,11 @@ impl Launched {
     pub fn refuse_for_host(self, print: impl FnOnce()) -> ExitCode {
         Self { rank: usize::from(!self.is_first_on_host), ..self }.refuse(print)
     }
+}
+
+fn wrong_launcher(symptom: &str) -> Diagnostic {
+    Diagnostic::new(format!("{symptom}: the launcher is not {}'s", crate::mpi::identify()))
+        .hint("use the `mpirun` that came with this library; `runner test` finds it by itself")
 }
 
 pub fn cores() -> usize {

@@ -121,9 +121,7 @@ fn a_long_loop_stays_a_loop_and_text_stays_text() {
 }
 
 fn this_library() -> Library {
-    let project = Project::new();
-    let version =
-        Ran::from(project.command(RUNNER).arg("--version").env_remove("MPISPEC_YIELD")).output;
+    let version = Project::new().runner(&["--version"]).output;
     let name = if library().starts_with("openmpi") { "Open MPI" } else { "MPICH" };
     let after = version.split_once(name).unwrap().1.trim_start();
     Library {

@@ -108,7 +108,7 @@ fn the_other_vendors_launcher_is_noticed() {
     let project = Project::with_spec(PLAIN);
     let mut command = project.command(repository().join("scripts/with-mpi").to_str().unwrap());
     command.args([other, "sh", "-c", r#""$MPIRUN" -n 2 "$0" specs"#, RUNNER]);
-    Ran::from(&mut command).exits(2).says_once("2 ranks were launched, but MPI_COMM_WORLD has 1");
+    Ran::from(&mut command).exits(2).says_once(": the launcher is not ");
 }
 
 #[test]
