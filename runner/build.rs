@@ -10,12 +10,11 @@ fn main() {
 /// Lists what `runner init` writes. `shipped/` links to the repository's folders, which puts them
 /// into the packaged crate too.
 fn list_shipped_files() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed=shipped/specs");
+    println!("cargo::rerun-if-changed=shipped");
     let (root, mut list) = (std::env::current_dir()?.join("shipped"), String::new());
     for entry in walkdir::WalkDir::new(&root).follow_links(true).sort_by_file_name() {
         let path = entry?.into_path();
         if path.extension().is_some_and(|extension| extension == "toml" || extension == "snap") {
-            println!("cargo::rerun-if-changed={}", path.display());
             list += &format!("({:?}, include_bytes!({path:?})),\n", path.strip_prefix(&root)?);
         }
     }

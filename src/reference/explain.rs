@@ -1,12 +1,13 @@
-//! One rank's calls in one case, as text.
+//! One rank's calls and bounds in one case, as text.
 
 use std::rc::Rc;
 
 use crate::plan::{Arg, Awaited, Buffer, Case, Effect, Expect, ExpectedError, Op, Word};
 use crate::problem::Result;
+use crate::spec::Expectation;
 use crate::world::Script;
 
-/// A line for each of the first `most` calls, with the line of its step.
+/// A line for each of the first `most` calls and for each bound, with its line in the spec.
 pub fn explain(case: &Rc<Case>, rank: usize, most: usize) -> Result<Vec<String>> {
     let (mut script, mut lines) = (Script::new(case.clone(), rank, 0)?, Vec::new());
     while let Some(op) = script.next_op()? {
@@ -15,6 +16,36 @@ pub fn explain(case: &Rc<Case>, rank: usize, most: usize) -> Result<Vec<String>>
             break;
         }
         describe(case, &op, &script.position(), 0, &mut lines);
+    }
+    for expectation in &case.phase().watch.expectations {
+        lines.extend(bounds(case, expectation, rank)?);
+    }
+    Ok(lines)
+}
+
+/// One line, or one for each peer. What depends on another counter stays a formula.
+fn bounds(case: &Case, expectation: &Expectation, rank: usize) -> Result<Vec<String>> {
+    let Expectation { bounds, peer, element, others, .. } = expectation;
+    let (line, values) =
+        (case.spec.excerpt(expectation.span.clone()).line, &mut case.phase_values(Some(rank))?);
+    let start =
+        format!("{line:>6}  expect {}", case.phase().watch.counters[expectation.counter].name);
+    if !others.is_empty() || bounds.user_of(*element).is_some() {
+        return Ok(vec![format!("{start} {}", bounds.describe(values))]);
+    }
+    let (is_per_peer, mut lines) = (bounds.user_of(*peer).is_some(), Vec::new());
+    for index in 0..if is_per_peer { case.size } else { 1 } {
+        values[*peer] = index.into();
+        if bounds.applies(values)? {
+            let range = match bounds.interval(values)? {
+                [least, most] if least == most => format!("== {least}"),
+                [least, f64::INFINITY] => format!(">= {least}"),
+                [f64::NEG_INFINITY, most] => format!("<= {most}"),
+                [least, most] => format!("from {least} to {most}"),
+            };
+            let place = if is_per_peer { format!("[{index}]") } else { String::new() };
+            lines.push(format!("{start}{place} {range}"));
+        }
     }
     Ok(lines)
 }

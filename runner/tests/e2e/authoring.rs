@@ -41,6 +41,46 @@ fn explain_prints_one_ranks_calls() {
 }
 
 #[test]
+fn explain_evaluates_the_bounds() {
+    let spec = repository().join("specs/monitoring.toml");
+    Project::new()
+        .runner(&["check", spec.to_str().unwrap(), "-n", "3", "--explain", "--rank", "1"])
+        .exits(0)
+        .says("expect pml_monitoring_messages_size[1] == 0")
+        .says("expect pml_monitoring_messages_size[2] >= 39")
+        .says("expect coll_monitoring_o2a_size >= 52");
+}
+
+#[test]
+fn every_shipped_spec_is_valid() {
+    let specs = repository().join("specs");
+    Project::new().runner(&["check", specs.to_str().unwrap(), "-n", "2"]).exits(0);
+}
+
+#[test]
+fn the_main_job_matches_its_snapshots() {
+    let project = Project::new();
+    project.runner(&["init"]).exits(0);
+    // The user's own library has no committed snapshot.
+    let mode = if library() == "own" { "off" } else { "check" };
+    for spec in ["specs/monitoring.toml", "specs/finalize-attributes.toml"] {
+        project.mpirun(4, &[spec, "--snapshots", mode]).exits(0);
+    }
+}
+
+#[test]
+fn a_snapshot_is_new_then_matches_then_differs() {
+    let spec = "[[phase]]\nname = 'p'\nsweep = { k = '0..2' }\nsteps = [{ call = 'barrier' }]";
+    let project = Project::with_spec(spec);
+    project.mpirun(2, &["specs", "--snapshots", "check"]).exits(1);
+    project.mpirun(2, &["specs"]).exits(0).says("snapshot new: ");
+    project.runner(&["review", "--accept"]).exits(0);
+    project.mpirun(2, &["specs", "--snapshots", "check"]).exits(0);
+    project.write("specs/test.toml", &spec.replace("0..2", "0..3"));
+    project.mpirun(2, &["specs"]).exits(1).says("2 pass").says("3 pass");
+}
+
+#[test]
 fn the_schema_knows_each_calls_fields() {
     let schema: serde_json::Value =
         serde_json::from_str(&Project::new().runner(&["schema"]).exits(0).output).unwrap();

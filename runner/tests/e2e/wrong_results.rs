@@ -65,6 +65,27 @@ fn one_wrong_call_in_a_long_loop() {
 }
 
 #[test]
+fn wrong_groups_topologies_and_attributes() {
+    let reversed = r#"{ call = "comm_group", as = "g" },
+        { call = "group_range_incl", group = "g", ranges = [["size - 1", 0, -1]], as = "h" }"#;
+    caught("group_range_negative_stride_sorts", reversed, "expected 1, got 0");
+    let weighted = r#"{ call = "dist_graph_create", edges = [["rank", "1 - rank", 5]], weighted = true, as = "c" },
+        { call = "dist_graph_neighbors", comm = "c" }"#;
+    caught("dist_graph_dest_weight_is_1", weighted, "MPI_Dist_graph_neighbors");
+    let null = r#"{ call = "comm_create_keyval", as = "k" },
+        { call = "comm_set_attr", key = "k", value = 0 },
+        { call = "comm_get_attr", key = "k" }"#;
+    caught("null_attribute_not_found", null, "MPI_Comm_get_attr");
+}
+
+#[test]
+fn a_wrong_type_map() {
+    let steps =
+        r#"{ call = "bcast", root = 0, type = "indexed([1, 0, 1], [0, 1, 2], int)", count = 1 }"#;
+    caught("indexed_stops_at_empty_block", steps, "element 1: expected");
+}
+
+#[test]
 fn an_error_code() {
     caught("bcast_returns_error", BCAST, "MPI_Bcast: expected success, got MPI_ERR_");
 }
