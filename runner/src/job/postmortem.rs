@@ -73,8 +73,7 @@ impl Postmortem<'_> {
             here.filter_map(|it| Some((it.rank, it.outcome()?.clone()))).collect();
         let mut result = case_result(self.case, &outcomes);
         let ended = |ending| self.ranks.iter().find(|it| it.ending == Some(ending));
-        let those = |test: fn(&Remains) -> bool| self.ranks.iter().filter(|it| test(it)).collect();
-        let mut dead: Vec<_> = those(Remains::has_died);
+        let mut dead: Vec<_> = self.ranks.iter().filter(|it| it.has_died()).collect();
         // A rank that exits has often only noticed that another is gone.
         dead.sort_by_key(|it| !matches!(it.ending, Some(Ending::Signal(_))));
         let (verdict, (findings, function)) = if !dead.is_empty() {
@@ -88,10 +87,8 @@ impl Postmortem<'_> {
             result.notes.push(format!("the job was stopped after {} s", result.seconds));
             (Verdict::Hang, self.findings(&self.unfinished(&mut result), |_| "stuck".into()))
         } else {
-            let mut killed: Vec<_> = those(|it| it.ending.is_none());
-            if killed.is_empty() || killed.len() == self.ranks.len() {
-                killed = self.unfinished(&mut result);
-            }
+            // Which guards get to record their end is a race, so it cannot tell who is to blame.
+            let killed = self.unfinished(&mut result);
             let note = "the launcher ended the job: the library aborted it, or a rank was killed";
             result.notes.push(note.to_owned());
             (Verdict::Crash, self.findings(&killed, |_| "killed".into()))
