@@ -42,7 +42,7 @@ const MOST_PARTITIONS: i64 = 1 << 24;
 
 const EXAMPLE: &str = r#"
     { call = "psend_init", dest = "1 - rank", partitions = 4, type = "int", count = 3, as = "s" },
-    { call = "precv_init", source = "1 - rank", partitions = 2, type = "int", count = 6, as = "r" },
+    { call = "precv_init", source = "1 - rank", partitions = 4, type = "int", count = 3, as = "r" },
     { call = "startall" },
     { call = "pready", request = "s", partition = 3 },
     { call = "pready_range", request = "s", low = 1, high = 2 },
