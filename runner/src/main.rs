@@ -61,6 +61,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    let code = run();
+    if code != ExitCode::SUCCESS {
+        job::launched::let_output_drain();
+    }
+    code
+}
+
+fn run() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // The library is only asked now: a job's tools must register before any MPI call.

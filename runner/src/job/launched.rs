@@ -45,7 +45,7 @@ impl Launched {
 
     /// For when `MPI_Init` has failed, as MPICH 5's does under Open MPI's launcher.
     pub fn check_vendor() -> Result<(), Diagnostic> {
-        match number(VARIABLES[0][1]).is_some() && crate::mpi::identify().name != "Open MPI" {
+        match is_under_open_mpi() && crate::mpi::identify().name != "Open MPI" {
             true => Err(wrong_launcher("MPI_Init fails under Open MPI's launcher")),
             false => Ok(()),
         }
@@ -64,6 +64,17 @@ impl Launched {
     /// For an error that may be this host's alone.
     pub fn refuse_for_host(self, print: impl FnOnce()) -> ExitCode {
         Self { rank: usize::from(!self.is_first_on_host), ..self }.refuse(print)
+    }
+}
+
+fn is_under_open_mpi() -> bool {
+    number(VARIABLES[0][1]).is_some()
+}
+
+/// Open MPI 5's launcher drops what it has not yet forwarded when a rank exits with an error.
+pub fn let_output_drain() {
+    if is_under_open_mpi() {
+        std::thread::sleep(Duration::from_millis(300));
     }
 }
 

@@ -151,8 +151,7 @@ fn pick(spec: &Rc<Spec>, library: &Library, wanted: impl Fn(&Case) -> bool) -> O
 }
 
 fn is_quick(case: &Rc<Case>) -> bool {
-    let is_large = case.spec.tags.iter().any(|tag| tag == "large" || tag == "slow");
-    !is_large && check_case(case, 5000).unwrap() != Thoroughness::Unfinished
+    check_case(case, 5000).unwrap() != Thoroughness::Unfinished
 }
 
 fn export_cases<'a>(project: &'a Project, batch: &[Rc<Case>]) -> Program<'a> {
@@ -210,5 +209,24 @@ fn known_failures_fail_as_c_too() {
             case.spec.path,
             case.label()
         );
+    }
+}
+
+/// Nothing says beforehand how an advisory case ends, so the runner is asked.
+#[test]
+fn advisory_cases_end_as_in_the_runner() {
+    let (library, project) = (this_library(), Project::new());
+    let is_steady =
+        |case: &Case| case.known(Some(&library)).unwrap().is_none_or(|it| !it.intermittent);
+    let advisory = shipped().into_iter().filter(|spec| spec.is_advisory());
+    for case in advisory.filter_map(|spec| pick(&spec, &library, is_steady)) {
+        let (size, label) = (case.size.to_string(), case.label());
+        let options = ["--snapshots=off", "--json=report.json", "--timeout=20"];
+        let args =
+            [&["test", &case.spec.path, "-n", &size, "--filter", &label], &options[..]].concat();
+        project.runner(&args).exits(0);
+        let ran = export_cases(&project, std::slice::from_ref(&case)).launch(20, &[]);
+        let is_wrong = matches!(&*project.tally(), "1 warn" | "1 known");
+        assert_eq!(ran.code != Some(0), is_wrong, "{}, {label}: {}", case.spec.path, ran.output);
     }
 }
