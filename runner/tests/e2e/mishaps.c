@@ -45,8 +45,12 @@ int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm com
         return MPI_SUCCESS;
     if (is_on_rank_1("bcast_fails_on_rank_1"))
         return MPI_ERR_OTHER;
-    if (is_on_rank_1("bcast_aborts"))
+    if (is_on_rank_1("bcast_aborts")) {
         PMPI_Abort(comm, 0);
+        /* MPICH 5's may return before its launcher has killed the rank. */
+        for (;;)
+            pause();
+    }
     if (is_on_rank_1("third_bcast_crashes") && ++broadcasts == 3) {
         fwrite("last\0 words\n", 1, 12, stderr);
         abort();
