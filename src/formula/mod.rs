@@ -16,8 +16,6 @@ pub use value::{Object, ObjectKind, Value};
 use crate::diagnostic::Span;
 use crate::problem::Result;
 
-/// How deep a formula, or a list, may nest.
-pub const MAX_NESTING: usize = 100;
 /// How many items a list may hold, counting those of the lists in it. Also how many steps the
 /// comprehensions of one formula may take.
 pub const MAX_ITEMS: usize = 4_000_000;

@@ -4,7 +4,7 @@ use super::arithmetic::{Binary, Unary};
 use super::eval::{Comprehension, Expr, Node};
 use super::functions::{self, Function};
 use super::token::{Token, tokens};
-use super::{Formula, MAX_NESTING, Scope, Slot, Value};
+use super::{Formula, Scope, Slot, Value};
 use crate::diagnostic::{Span, did_you_mean};
 use crate::model::{Constant, Shape, spec_spelling};
 use crate::problem::{Problem, Result};
@@ -73,14 +73,8 @@ impl<'a> Parser<'a> {
 
     fn deeper(&mut self) -> Result<()> {
         self.depth += 1;
-        if self.depth > MAX_NESTING {
-            return Err(Problem::new(format!(
-                "a formula may nest {MAX_NESTING} operators at most"
-            ))
-            .at(&self.here())
-            .hint("name its parts with `let`"));
-        }
-        Ok(())
+        crate::limits::within_nesting(self.depth, "the operators of a formula")
+            .map_err(|problem| problem.at(&self.here()).note("`let` can name its parts"))
     }
 
     /// A node that began at `start` and ends with the last token taken.

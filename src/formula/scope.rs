@@ -13,12 +13,14 @@ pub const SIZE: Slot = 1;
 pub struct Scope {
     /// Innermost last.
     visible: Vec<(String, Slot)>,
+    next: Slot,
+    /// The most that were ever in use.
     slots: usize,
 }
 
 impl Default for Scope {
     fn default() -> Self {
-        Self { visible: vec![("rank".into(), RANK), ("size".into(), SIZE)], slots: 2 }
+        Self { visible: vec![("rank".into(), RANK), ("size".into(), SIZE)], next: 2, slots: 2 }
     }
 }
 
@@ -32,8 +34,25 @@ impl Scope {
 
     /// A slot with no name yet.
     pub fn reserve(&mut self) -> Slot {
-        self.slots += 1;
-        self.slots - 1
+        self.next += 1;
+        self.slots = self.slots.max(self.next);
+        self.next - 1
+    }
+
+    /// Reads alternatives that never run together, such as phases, into the same slots.
+    pub fn alternatives<I, T>(
+        &mut self,
+        items: impl IntoIterator<Item = I>,
+        mut read: impl FnMut(I, &mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let first = self.next;
+        let each = |item| {
+            self.next = first;
+            read(item, self)
+        };
+        let all = items.into_iter().map(each).collect();
+        self.next = self.slots;
+        all
     }
 
     pub fn reveal(&mut self, name: &str, slot: Slot) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use super::{MAX_ITEMS, MAX_NESTING};
+use super::MAX_ITEMS;
 use crate::model::{
     Basic, Comm, Constant, Datatype, Element, NamedBuffer, Number, Operation, Predefined, Shape,
 };
@@ -86,8 +86,9 @@ impl Value {
             || items.iter().filter_map(|v| if let Self::List(l) = v { Some(l) } else { None });
         let weight = items.len() + nested().map(|list| list.weight).sum::<usize>();
         let depth = 1 + nested().map(|list| list.depth).max().unwrap_or(0);
-        if weight > MAX_ITEMS || depth > MAX_NESTING {
-            refuse!("a list may hold {MAX_ITEMS} items and nest {MAX_NESTING} deep at most");
+        crate::limits::within_nesting(depth, "lists")?;
+        if weight > MAX_ITEMS {
+            refuse!("a list may hold {MAX_ITEMS} items at most");
         }
         Ok(Self::List(Rc::new(List { items, weight, depth })))
     }

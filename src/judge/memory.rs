@@ -1,7 +1,7 @@
 //! Buffers with guard zones: filling them, and finding the first byte that is wrong.
 
 use super::{Judgement, wrong};
-use crate::model::{Basic, Block, Content, Run};
+use crate::model::{Basic, Block, Content, Run, Stream};
 use crate::problem::Result;
 
 /// A multiple of every predefined type's extent, and small enough to stay in the first cache.
@@ -102,12 +102,30 @@ impl Memory {
 
     #[inline]
     pub fn write(&mut self, block: &Block, content: &Content) -> Result<()> {
+        if !block.datatype.dense {
+            return self.scatter(block, content);
+        }
         let mut result = Ok(());
         block.for_each_run(|run, offset| {
             let start = self.index(run.displacement);
             for (k, chunk) in self.bytes[start..start + run.bytes()].chunks_mut(CHUNK).enumerate() {
                 if let Err(problem) = content.fill(run.basic, offset + k * CHUNK, chunk) {
                     result = Err(problem);
+                }
+            }
+        });
+        result
+    }
+
+    fn scatter(&mut self, block: &Block, content: &Content) -> Result<()> {
+        let (mut result, mut room) = (Ok(()), [0; CHUNK]);
+        let mut stream = Stream::new(block, usize::MAX, content, &mut room);
+        block.for_each_run(|run, offset| {
+            let start = self.index(run.displacement);
+            for (k, chunk) in self.bytes[start..start + run.bytes()].chunks_mut(CHUNK).enumerate() {
+                match stream.piece(run.basic, offset + k * CHUNK, chunk.len()) {
+                    Ok(piece) => chunk.copy_from_slice(piece),
+                    Err(problem) => result = Err(problem),
                 }
             }
         });
@@ -147,21 +165,20 @@ impl Memory {
         tolerance: Option<f64>,
     ) -> Judgement {
         let (mut result, mut elements) = (Ok(()), 0);
+        let mut stream = Stream::new(block, range.end, content, &mut pool.scratch);
         block.for_each_run(|run, offset| {
             let (mut at, end) = (range.start.max(offset), range.end.min(offset + run.bytes()));
             while at < end && result.is_ok() {
                 let length = (end - at).min(CHUNK);
                 let got = &self.bytes[self.index(run.displacement) + at - offset..][..length];
-                let expected = &mut pool.scratch[..length];
-                if let Err(problem) = content.fill(run.basic, at, expected) {
-                    result = Err(problem.into());
-                } else if expected != got {
-                    let first = elements + (at - offset) / run.basic.extent();
-                    result = self.explain(
-                        Chunk { basic: run.basic, offset: at, first, expected, got },
-                        content,
-                        tolerance,
-                    );
+                match stream.piece(run.basic, at, length) {
+                    Err(problem) => result = Err(problem.into()),
+                    Ok(expected) if expected != got => {
+                        let first = elements + (at - offset) / run.basic.extent();
+                        let chunk = Chunk { basic: run.basic, offset: at, first, expected, got };
+                        result = self.explain(chunk, content, tolerance);
+                    }
+                    Ok(_) => {}
                 }
                 at += length;
             }
@@ -231,7 +248,7 @@ impl Memory {
         for_each_range(covered, |displacement, bytes| {
             ranges.push((self.index(displacement), bytes))
         });
-        ranges.sort_unstable();
+        ranges.sort();
         let mut next = self.guarded.start;
         for (position, (start, bytes)) in ranges.iter().enumerate() {
             if let Some(at) = (next..*start).find(|at| self.bytes[*at] != self.filler) {

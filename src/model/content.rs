@@ -48,11 +48,14 @@ impl Content {
     /// The first `length` bytes of a block's stream.
     pub fn to_stream(&self, block: &Block, length: usize) -> Result<Vec<u8>> {
         let (mut stream, mut result) = (vec![0; block.stream_bytes()], Ok(()));
-        block.for_each_run(|run, offset| {
-            if result.is_ok() {
-                result = self.fill(run.basic, offset, &mut stream[offset..offset + run.bytes()]);
-            }
-        });
+        match block.datatype.uniform {
+            Some(basic) => result = self.fill(basic, 0, &mut stream),
+            None => block.for_each_run(|run, offset| {
+                if result.is_ok() {
+                    result = self.fill(run.basic, offset, &mut stream[offset..][..run.bytes()]);
+                }
+            }),
+        }
         stream.truncate(length);
         result.map(|()| stream)
     }
@@ -74,6 +77,36 @@ impl Content {
                 basic.scalar.is_floating() && near(expected[0], got[0]) && near(expected[1], got[1])
             }
         }
+    }
+}
+
+/// A block's content, made ahead of its reader: one short run at a time would be slow.
+pub struct Stream<'a> {
+    content: &'a Content,
+    room: &'a mut [u8],
+    /// What `room` holds.
+    held: Range<usize>,
+    /// How far it may look ahead. A stream of several types cannot at all.
+    horizon: usize,
+}
+
+impl<'a> Stream<'a> {
+    /// No piece may end after `end`, or be longer than `room`.
+    #[inline]
+    pub fn new(block: &Block, end: usize, content: &'a Content, room: &'a mut [u8]) -> Self {
+        let horizon = block.datatype.uniform.map_or(0, |_| block.stream_bytes().min(end));
+        Self { content, room, held: 0..0, horizon }
+    }
+
+    #[inline]
+    pub fn piece(&mut self, basic: Basic, offset: usize, length: usize) -> Result<&[u8]> {
+        if offset < self.held.start || offset + length > self.held.end {
+            let ahead = self.horizon.saturating_sub(offset).clamp(length, self.room.len());
+            self.held = 0..0;
+            self.content.fill(basic, offset, &mut self.room[..ahead])?;
+            self.held = offset..offset + ahead;
+        }
+        Ok(&self.room[offset - self.held.start..][..length])
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::datatype::addressable;
+use super::datatype::{addressable, any_overlap};
 use super::{Datatype, Run};
 use crate::problem::Result;
 
@@ -86,19 +86,15 @@ impl Layout {
 
     /// Whether some byte belongs to two elements, which a receive buffer must not allow.
     pub fn overlaps(&self) -> bool {
-        if let [only] = &self.blocks[..]
-            && only.datatype.dense
-        {
-            return false;
+        if self.blocks.len() > 1 {
+            let mut reaches: Vec<_> = self.blocks.iter().filter_map(Block::reach).collect();
+            reaches.sort_unstable();
+            if reaches.windows(2).any(|pair| pair[0].1 > pair[1].0) {
+                return any_overlap(|visit| {
+                    self.blocks.iter().for_each(|block| block.for_each_run(|run, _| visit(run)));
+                });
+            }
         }
-        let mut ranges = Vec::new();
-        for block in &self.blocks {
-            block.for_each_run(|run, _| {
-                let padding = run.basic.extent() - run.basic.true_extent();
-                ranges.push((run.displacement, run.displacement + (run.bytes() - padding) as i64));
-            });
-        }
-        ranges.sort_unstable();
-        ranges.windows(2).any(|pair| pair[0].1 > pair[1].0)
+        self.blocks.iter().any(|block| block.datatype.overlaps(block.count))
     }
 }

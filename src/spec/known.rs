@@ -19,6 +19,8 @@ pub struct Known {
     pub reason: String,
     /// It depends on timing or on the CPU, so a pass does not mean that it is fixed.
     pub intermittent: bool,
+    /// The failure is a hang, which is not worth waiting for.
+    pub hangs: bool,
     /// `site.toml:12`, for an entry from another file than its spec's.
     pub origin: Option<String>,
 }
@@ -38,7 +40,8 @@ pub fn add(spec: &mut Spec, table: Table, origin: Option<&str>) -> Result<()> {
     let what = "`[[known]]`";
     let libraries = LibraryPattern::read_all(table.require("library", what)?)?;
     let reason = table.require("reason", what)?.text()?.trim();
-    let intermittent = table.get("intermittent").map_or(Ok(false), Item::boolean)?;
+    let flag = |key| table.get(key).map_or(Ok(false), Item::boolean);
+    let (intermittent, hangs) = (flag("intermittent")?, flag("hangs")?);
     let mut wanted = Vec::new();
     for item in table.items("phase") {
         let (name, names) = (item.text()?, || spec.phases.iter().map(|phase| &phase.name));
@@ -59,7 +62,7 @@ pub fn add(spec: &mut Spec, table: Table, origin: Option<&str>) -> Result<()> {
         spec.scope.leave(mark);
         let (libraries, reason) = (libraries.clone(), reason.to_owned());
         let origin = origin.map(str::to_owned);
-        phase.known.push(Known { libraries, condition, reason, intermittent, origin });
+        phase.known.push(Known { libraries, condition, reason, intermittent, hangs, origin });
     }
     Ok(())
 }

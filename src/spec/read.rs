@@ -25,8 +25,8 @@ pub fn spec(path: &str, source: &str, limits: Limits) -> Result<Spec> {
         top.get("counters").map_or(Ok(Vec::new()), |it| read_named(it.table()?, &mut scope))?;
     let mut phases: Vec<Phase> = Vec::new();
     let mut names = rustc_hash::FxHashSet::default();
-    for item in top.items("phase") {
-        let mut phase = phase(item.table()?, &counters, &mut scope)?;
+    let read = |item: Item, scope: &mut Scope| phase(item.table()?, &counters, scope);
+    for mut phase in scope.alternatives(top.items("phase"), read)? {
         if !names.insert(phase.name.clone()) {
             return Err(Problem::new("two phases have this name").at(&phase.span));
         }

@@ -46,5 +46,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // The launcher kills the other guards as soon as this one exits.
     wait_until(Duration::from_millis(500), || (0..orders.size).all(|rank| folder.has_ended(rank)));
     eprintln!("{LAST_LINE}");
+    if orders.conduct.is_excused {
+        // Its last output is not worth the wait that a failure's is.
+        drop(guard);
+        std::process::exit(1);
+    }
     Ok(ExitCode::FAILURE)
 }

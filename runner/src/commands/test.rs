@@ -19,9 +19,10 @@ pub struct Args {
     /// Slurm allocation]
     #[arg(long, value_name = "COMMAND")]
     launcher: Option<String>,
-    /// How many jobs may run at once
-    #[arg(short, long, value_name = "N", default_value = "1")]
-    jobs: std::num::NonZeroUsize,
+    /// How many jobs may run at once [default: up to 4, as the cores allow; 1 with `--launcher`, in
+    /// a Slurm allocation, and for specs that read counters]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<std::num::NonZeroUsize>,
     #[command(flatten)]
     options: Options,
 }
@@ -32,7 +33,14 @@ pub fn run(Args { mut sizes, launcher: given, jobs, options }: Args) -> Result<E
     sizes.dedup();
     let specs = options.load()?;
     let mut results = Results::new(&options)?;
-    let launcher = Launcher::new(given.as_deref(), &results.library, jobs.get())?;
+    let mut launcher = Launcher::new(given.as_deref(), &results.library)?;
+    // Another job's traffic shows in the machine's counters, and its load in the library's timers.
+    let measures = specs.iter().flat_map(|it| &it.phases).any(|it| !it.watch.probes.is_empty());
+    launcher.jobs = match jobs {
+        Some(jobs) => jobs.get(),
+        None if measures => 1,
+        None => launcher.room_for(sizes[sizes.len() - 1]),
+    };
     let mut chosen = Vec::new();
     for size in sizes {
         chosen.extend(options.selection.choose(&specs, size)?);
@@ -47,7 +55,7 @@ pub fn run(Args { mut sizes, launcher: given, jobs, options }: Args) -> Result<E
     results.start(&options, cases, &rerun, vec![("--launcher".to_owned(), launcher.to_string())]);
     unfinished.into_iter().for_each(|note| results.note(note));
     chosen.iter().for_each(|chosen| results.announce(chosen, true));
-    let outcome = Suite::new(&options, &launcher, &mut results, &chosen).run(jobs.get());
+    let outcome = Suite::new(&options, &launcher, &mut results, &chosen).run();
     // What has run is reported, whatever ended the run.
     let code = results.finish();
     outcome.and(code)

@@ -9,19 +9,18 @@ use anyhow::{Context, Result};
 use mpispec::diagnostic::Diagnostic;
 
 use super::folder::{Ending, Folder, Seat};
+use super::options::Conduct;
 use super::position::{Position, Stage};
 use super::worker::{self, Greeting, Work};
 use crate::os;
 
 pub const TICK: Duration = Duration::from_millis(50);
-/// How long a rank that abandoned its case waits for the others.
-const STRANDED: Duration = Duration::from_secs(1);
 
 /// Dropping it kills the worker.
 pub struct Guard {
     worker: os::Forked,
     greeting: Receiver<(usize, Greeting)>,
-    setup_timeout: Duration,
+    conduct: Conduct,
     pub position: Position,
     last_look: Instant,
     in_turn: Duration,
@@ -46,12 +45,11 @@ impl Guard {
         let Some(worker) = os::fork().context("cannot start the rank's second process")? else {
             std::process::exit(worker::run(work, writer));
         };
-        let setup_timeout = work.conduct().setup_timeout();
         Ok(Self {
             worker,
             greeting: listen(reader),
-            setup_timeout,
-            position: Position { timeout: setup_timeout, ..Position::default() },
+            conduct: work.conduct(),
+            position: Position { timeout: work.conduct().setup_timeout(), ..Position::default() },
             last_look: Instant::now(),
             in_turn: Duration::ZERO,
             abandoned_for: Duration::ZERO,
@@ -107,7 +105,7 @@ impl Guard {
     fn follow(&mut self, position: Option<Position>) -> bool {
         let Some(mut position) = position else { return false };
         if position.timeout.is_zero() {
-            position.timeout = self.setup_timeout;
+            position.timeout = self.conduct.setup_timeout();
         }
         let moved = position.turn != self.position.turn;
         if moved {
@@ -136,7 +134,7 @@ impl Guard {
         let is_abandoned = self.position.stage == Stage::Abandoned;
         self.abandoned_for += if is_abandoned { passed } else { Duration::ZERO };
         let is_late = self.in_turn > self.position.timeout;
-        if is_abandoned && (is_late || self.abandoned_for > STRANDED) {
+        if is_abandoned && (is_late || self.abandoned_for > self.conduct.grace()) {
             Some(Ending::Stranded)
         } else if is_late {
             Some(Ending::TimedOut)

@@ -39,6 +39,9 @@ pub struct Conduct {
     /// Make MPICH give up its core while it waits [default: with more ranks than cores]
     #[arg(long = "yield", env = "MPISPEC_YIELD", value_parser = clap::builder::FalseyValueParser::new())]
     pub yields: bool,
+    /// Every case of the job is `[[known]]` or advisory.
+    #[arg(skip)]
+    pub is_excused: bool,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -52,7 +55,17 @@ impl Conduct {
         self.timeout.max(Duration::from_secs(10))
     }
 
-    /// For a case that is expected to hang.
+    /// How long ranks that may never come are waited for, so that they can say what they saw.
+    pub fn grace(&self) -> Duration {
+        Duration::from_millis(if self.is_excused { 200 } else { 1000 })
+    }
+
+    /// For a case whose `[[known]]` entry says that it hangs.
+    pub fn known_hang_timeout(&self) -> Duration {
+        (self.timeout / 120).max(Duration::from_millis(500)).min(self.timeout)
+    }
+
+    /// For a case that may well hang.
     pub fn short_timeout(&self) -> Duration {
         (self.timeout / 12).max(Duration::from_secs(2)).min(self.timeout)
     }

@@ -26,8 +26,11 @@ pub struct Task {
 
 impl Task {
     pub fn new(case: &Rc<Case>, conduct: &Conduct, library: &Library) -> Self {
-        let is_known = is_known(case, library);
-        let timeout = if is_known { conduct.short_timeout() } else { conduct.timeout };
+        let timeout = match case.known(Some(library)) {
+            Ok(Some(known)) if known.hangs => conduct.known_hang_timeout(),
+            Ok(Some(_)) => conduct.short_timeout(),
+            _ => conduct.timeout,
+        };
         Self { case: case.clone(), timeout }
     }
 }

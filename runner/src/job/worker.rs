@@ -3,7 +3,6 @@
 use std::io::{PipeWriter, Write};
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
 
 use anyhow::Result;
 use mpispec::diagnostic::Diagnostic;
@@ -26,9 +25,6 @@ use crate::mpi::{self, Session};
 
 /// What a worker tells its guard once MPI has started.
 pub type Greeting = Result<Seat, Diagnostic>;
-
-/// How long `MPI_Finalize` is given when the library's state is unknown.
-const LEAVING: Duration = Duration::from_secs(1);
 
 pub enum Work<'a> {
     /// From the command line. Specs that this rank could not load are an error of the whole job.
@@ -251,7 +247,7 @@ impl Worker {
             }
             After::Tainted => {
                 self.write(Entry::Tainted)?;
-                position::begin(Stage::Leaving, self.done - 1, LEAVING);
+                position::begin(Stage::Leaving, self.done - 1, self.conduct.grace());
                 self.job.coordinator.session.finalize()
             }
         }

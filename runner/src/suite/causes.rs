@@ -60,6 +60,9 @@ impl Causes {
     /// Records a case that ended its job.
     pub fn charge(&mut self, case: &Case, verdict: Verdict, function: Option<Function>) {
         let key = self.key(case);
+        // An announced hang costs no more time than a crash.
+        let is_announced = matches!(case.known(Some(&self.library)), Ok(Some(it)) if it.hangs);
+        let is_slow = verdict == Verdict::Hang && !is_announced;
         let mut costs = vec![self.phases.entry(key).or_default()];
         // What is excused must not make other cases skip, or the run could succeed without them.
         if !key.3 && verdict.is_failure() {
@@ -69,7 +72,7 @@ impl Causes {
             }
         }
         for cost in costs {
-            *if verdict == Verdict::Hang { &mut cost.hangs } else { &mut cost.others } += 1;
+            *if is_slow { &mut cost.hangs } else { &mut cost.others } += 1;
         }
     }
 

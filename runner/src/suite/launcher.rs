@@ -14,12 +14,14 @@ pub struct Launcher {
     words: Vec<String>,
     /// It is Open MPI's `mpirun`, and the user has not given its options.
     is_ours_to_tune: bool,
-    jobs: usize,
+    /// It is the library's own, and its ranks run on this machine.
+    is_local: bool,
+    /// How many run at once.
+    pub jobs: usize,
 }
 
 impl Launcher {
-    /// `jobs` is how many run at once.
-    pub fn new(given: Option<&str>, library: &Library, jobs: usize) -> Result<Self, Diagnostic> {
+    pub fn new(given: Option<&str>, library: &Library) -> Result<Self, Diagnostic> {
         let is_open_mpi = library.name == "Open MPI";
         let in_allocation = std::env::var_os("SLURM_JOB_ID").is_some();
         let (words, is_ours_to_tune) = if let Some(given) = given {
@@ -40,7 +42,19 @@ impl Launcher {
         if on_path(&words[0]).is_none() {
             return Err(Diagnostic::new(format!("there is no launcher `{}`", words[0])));
         }
-        Ok(Self { words, is_ours_to_tune, jobs })
+        // Other schedulers give their nodes to `mpirun` through these.
+        let schedulers = ["PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "FLUX_URI"];
+        let is_scheduled =
+            in_allocation || schedulers.iter().any(|it| std::env::var_os(it).is_some());
+        Ok(Self { words, is_ours_to_tune, is_local: given.is_none() && !is_scheduled, jobs: 1 })
+    }
+
+    /// How many jobs of this size to run at once, unasked.
+    pub fn room_for(&self, size: usize) -> usize {
+        const MOST: usize = 4;
+        // Open MPI's ranks yield when crowded, so a second job fills the time that they wait.
+        let least = if self.is_ours_to_tune && size <= 2 * cores() { 2 } else { 1 };
+        if self.is_local { (cores() / size).clamp(least, MOST) } else { 1 }
     }
 
     pub fn is_crowded(&self, size: usize) -> bool {

@@ -88,10 +88,10 @@ impl<'a> Suite<'a> {
         }
     }
 
-    pub fn run(mut self, jobs: usize) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
         os::defer_interrupts();
         let mut launches = Vec::new();
-        let outcome = self.drive(jobs, &mut launches);
+        let outcome = self.drive(&mut launches);
         let stopped: Vec<_> = launches.into_iter().map(|launch| self.stop(launch)).collect();
         for doubted in std::mem::take(&mut self.queue).into_iter().filter_map(|it| it.doubted) {
             self.results.add(&doubted.case, doubted.result);
@@ -99,9 +99,9 @@ impl<'a> Suite<'a> {
         outcome.and(stopped.into_iter().collect())
     }
 
-    fn drive(&mut self, jobs: usize, launches: &mut Vec<Launch>) -> Result<()> {
+    fn drive(&mut self, launches: &mut Vec<Launch>) -> Result<()> {
         loop {
-            while launches.len() < jobs
+            while launches.len() < self.launcher.jobs
                 && let Some(launch) = self.launch_next()?
             {
                 launches.push(launch);
@@ -151,7 +151,7 @@ impl<'a> Suite<'a> {
                 }
                 let mut task = Task::new(&case, &conduct, &library);
                 if self.causes.is_likely_to_hang(&case) {
-                    task.timeout = conduct.short_timeout();
+                    task.timeout = task.timeout.min(conduct.short_timeout());
                 }
                 tasks.push(task);
             }

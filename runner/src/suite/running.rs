@@ -14,7 +14,7 @@ use crate::job::folder::{Ending, Folder, Remains};
 use crate::job::guard::wait_until;
 use crate::job::options::Conduct;
 use crate::job::orders::{LAST_LINE, ORDERS, Orders, RECEIPT};
-use crate::job::plan::Task;
+use crate::job::plan::{Task, may_fail};
 use crate::os;
 
 /// How long a launcher is given to end, before each harder way of asking.
@@ -45,6 +45,7 @@ impl Running {
     ) -> Result<Self> {
         let size = tasks[0].case.size;
         conduct.yields |= launcher.is_crowded(size);
+        conduct.is_excused = tasks.iter().all(|task| may_fail(&task.case, library));
         // Other hosts are likelier to see the current folder.
         let folder = Folder::create_in(Path::new("."))
             .or_else(|_| Folder::create_in(&std::env::temp_dir()))?;

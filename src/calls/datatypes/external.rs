@@ -23,9 +23,13 @@ const EXAMPLE: &str = r#"
 "#;
 
 pub const CALLS: &[Call] = &[
-    Call::new("pack_external_size", size, "Checks the size of the data in `external32`.")
-        .fields(&[ITEMS, &[AS]])
-        .example(EXAMPLE),
+    Call::new(
+        "pack_external_size",
+        size,
+        "Checks that the size is enough for the data in `external32`.",
+    )
+    .fields(&[ITEMS, &[AS]])
+    .example(EXAMPLE),
     Call::new(
         "pack_external",
         pack,
@@ -49,7 +53,7 @@ fn size(cx: &mut Context) -> Result<()> {
             * usize::from(signature.datatype.uniform.is_none()),
     )?;
     let size = external32::size(&signature.block(0)?);
-    let output = Arg::out_as("size", CType::Aint, Expect::Is(size.into()));
+    let output = Arg::out_as("size", CType::Aint, Expect::Between(size as i64, i64::MAX));
     let args = [representation()].into_iter().chain(signature.args()).chain([output]);
     cx.call(args.collect(), Effect::None);
     cx.bind(size.into());

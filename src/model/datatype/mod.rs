@@ -5,6 +5,7 @@
 
 mod constructors;
 mod family;
+mod runs;
 
 use std::fmt;
 use std::hash::{BuildHasher, Hash};
@@ -12,12 +13,11 @@ use std::rc::Rc;
 
 pub use constructors::{Argument, Constructor, Distribution};
 pub use family::derived_family;
+pub use runs::{Run, any_overlap};
 
 use super::{Basic, Class};
 use crate::problem::{Problem, Result, refuse};
 
-/// How deep constructors may nest.
-pub const MAX_DEPTH: u32 = 64;
 /// How many blocks the constructors of one type may list, counting each use of a type anew.
 pub const MAX_PARTS: u64 = 1_000_000;
 /// Keeps every displacement far from overflow.
@@ -46,9 +46,10 @@ pub struct Datatype {
     /// Whether `resized` has set its bounds, or those of a member.
     pub has_markers: bool,
     alignment: i64,
-    depth: u32,
+    depth: usize,
     weight: u64,
     pub parts: Vec<Part>,
+    walked: runs::Walked,
 }
 
 #[derive(Clone, Debug)]
@@ -66,21 +67,6 @@ pub struct Part {
     pub stride: i128,
     pub count: i64,
     pub of: Rc<Datatype>,
-}
-
-/// Adjacent elements of one predefined type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Run {
-    pub displacement: i64,
-    pub basic: Basic,
-    pub count: usize,
-}
-
-impl Run {
-    #[inline]
-    pub fn bytes(&self) -> usize {
-        self.count * self.basic.extent()
-    }
 }
 
 impl Datatype {
@@ -103,6 +89,7 @@ impl Datatype {
             depth: 0,
             weight: 1,
             parts: Vec::new(),
+            walked: Default::default(),
         })
     }
 
@@ -116,8 +103,9 @@ impl Datatype {
         let depth = 1 + named().map(|of| of.depth).max().unwrap_or(0);
         let weight = 1 + parts.iter().map(|part| part.of.weight).sum::<u64>();
         let weight = weight.max(constructor.types().map(|of| of.weight).sum());
-        if depth > MAX_DEPTH || weight > MAX_PARTS {
-            refuse!("a datatype may nest {MAX_DEPTH} deep and list {MAX_PARTS} blocks at most");
+        crate::limits::within_nesting(depth, "the constructors of a datatype")?;
+        if weight > MAX_PARTS {
+            refuse!("a datatype may list {MAX_PARTS} blocks at most");
         }
         parts.retain(|part| part.blocks > 0 && part.count > 0);
         let markers = hull(&parts, |of| of.has_markers.then_some((of.lb, of.ub)));
@@ -160,6 +148,7 @@ impl Datatype {
             depth,
             weight,
             parts,
+            walked: Default::default(),
         }))
     }
 
@@ -192,31 +181,6 @@ impl Datatype {
         addressable(i128::from(count) * i128::from(self.stream_bytes))?;
         let last = addressable(i128::from(count - 1) * i128::from(self.extent()))?;
         Ok(Some((self.true_lb + last.min(0), self.true_ub + last.max(0))))
-    }
-
-    /// Visits the data of `count` elements at `displacement`, in the stream's order.
-    #[inline]
-    pub fn for_each_run(&self, displacement: i64, count: i64, visit: &mut impl FnMut(Run)) {
-        match self.uniform {
-            _ if count <= 0 || self.size == 0 => {}
-            Some(basic) if self.dense => visit(Run {
-                displacement: displacement + self.true_lb,
-                basic,
-                count: (count * self.elements) as usize,
-            }),
-            _ => self.visit_parts(displacement, count, visit),
-        }
-    }
-
-    fn visit_parts(&self, displacement: i64, count: i64, visit: &mut impl FnMut(Run)) {
-        for element in 0..count {
-            for part in &self.parts {
-                let start = displacement + element * self.extent() + part.displacement as i64;
-                for block in 0..part.blocks {
-                    part.of.for_each_run(start + block * part.stride as i64, part.count, visit);
-                }
-            }
-        }
     }
 
     /// The type signature of `count` elements, run-length encoded. `2int` counts as two `int`s.
