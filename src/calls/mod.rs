@@ -39,7 +39,7 @@ pub const CHAPTERS: &[(&str, &[&[Call]])] = &[
         "Point to point",
         &[point_to_point::TRANSFERS, point_to_point::PROBES, point_to_point::BUFFERING],
     ),
-    ("Requests", &[requests::CALLS, statuses::CALLS]),
+    ("Requests", &[requests::COMPLETIONS, requests::CALLS, statuses::CALLS]),
     ("Partitioned communication", &[partitioned::CALLS]),
     (
         "Collectives",

@@ -208,17 +208,31 @@ fn pattern(key: u64, basic: Basic, offset: usize, out: &mut [u8]) {
 fn make_valid(basic: Basic, elements: &mut [u8]) {
     let scalar = basic.scalar;
     let stride = if basic.class == Class::Complex { scalar.bytes() } else { basic.extent() };
-    for value in elements.chunks_exact_mut(stride) {
-        // Two different bits at the top of the exponent rule out infinities and subnormals.
-        let tame = |top: u8| (top & 0xdf | !top >> 1 & 0x20) & !(u8::from(top == 0x85) << 2);
-        match scalar {
-            Scalar::Bool => value[0] &= 1,
-            Scalar::Float => value[3] = tame(value[3]),
-            Scalar::Double => value[7] = tame(value[7]),
-            _ => {
-                value[7] = tame(value[7]);
+    // Whole words in loops of a fixed stride can be vectorised.
+    match (scalar, stride) {
+        (Scalar::Bool, _) => elements.iter_mut().for_each(|value| *value &= 1),
+        (Scalar::Float, 4) => elements.as_chunks_mut().0.iter_mut().for_each(|value| {
+            *value = tame_top(u32::from_le_bytes(*value)).to_le_bytes();
+        }),
+        (Scalar::Double, 8) => elements.as_chunks_mut().0.iter_mut().for_each(|value| {
+            let bits = u64::from_le_bytes(*value);
+            let high = u64::from(tame_top((bits >> 32) as u32));
+            *value = (high << 32 | bits & 0xffff_ffff).to_le_bytes();
+        }),
+        _ => elements.chunks_exact_mut(stride).for_each(|value| {
+            let top = scalar.bytes().min(8) - 1;
+            value[top] = (tame_top(u32::from(value[top]) << 24) >> 24) as u8;
+            if scalar == Scalar::LongDouble {
                 scalar.write(Scalar::Double.read(value), value);
             }
-        }
+        }),
     }
+}
+
+/// Two different bits at the top of the exponent rule out infinities and subnormals. The top byte
+/// must not become poison either.
+#[inline(always)]
+fn tame_top(bits: u32) -> u32 {
+    let tamed = bits & 0xdfff_ffff | !bits >> 1 & 0x2000_0000;
+    tamed & !(u32::from(bits >> 24 == 0x85) << 26)
 }

@@ -108,6 +108,25 @@ fn unmet(requires: &Option<Formula>, values: &mut [Value]) -> Result<Option<Rc<s
     Ok((!formula.get(values, Value::truth)?).then(|| format!("requires {}", formula.text).into()))
 }
 
+/// Whose turn it is under `spread`. Going by the sum of a combination's positions in the sweep's
+/// lists leaves each size every pair of values, given a third name.
+#[derive(Clone, Copy)]
+struct Turn {
+    sum: usize,
+    sizes: usize,
+}
+
+impl Turn {
+    fn of(case: &Case, values: &mut [Value]) -> Result<Self> {
+        let positive = |value: &Value| match value.natural()? {
+            0 => Err(Problem::new("`spread` must be at least 1")),
+            sizes => Ok(sizes),
+        };
+        let sizes = case.phase().spread.as_ref().map_or(Ok(1), |it| it.get(values, positive))?;
+        Ok(Self { sum: case.size, sizes })
+    }
+}
+
 struct Expansion {
     cases: Vec<Case>,
     /// Combinations looked at, also those that `if` drops.
@@ -134,7 +153,8 @@ impl Expansion {
             // A `requires` that does not look at the sweep also guards the sweep's formulas.
             case.skip = if_known(unmet(&case.phase().requires, &mut values))?.flatten();
             if case.skip.is_none() {
-                self.sweep(&mut case, &mut values, 1)?;
+                let turn = Turn::of(&case, &mut values)?;
+                self.sweep(&mut case, &mut values, 1, turn)?;
             }
         }
         let phase = case.phase();
@@ -150,13 +170,19 @@ impl Expansion {
         Ok(())
     }
 
-    fn sweep(&mut self, case: &mut Case, values: &mut [Value], above: u64) -> Result<()> {
+    fn sweep(
+        &mut self,
+        case: &mut Case,
+        values: &mut [Value],
+        above: u64,
+        turn: Turn,
+    ) -> Result<()> {
         let spec = case.spec.clone();
         let phase = &spec.phases[case.phase];
         let Some(binding) = phase.sweep.get(case.swept.len()) else {
             let skip = unmet(&phase.requires, values)?;
-            let mut runs = true;
-            if let (None, Some(condition)) = (&skip, &phase.body.condition) {
+            let mut runs = turn.sum.is_multiple_of(turn.sizes);
+            if let (true, None, Some(condition)) = (runs, &skip, &phase.body.condition) {
                 bind_known(&phase.body.lets, values)?;
                 runs = if_known(condition.get(values, Value::truth))?.unwrap_or(true);
             }
@@ -170,7 +196,7 @@ impl Expansion {
         let forecast = above.saturating_mul(length as u64);
         self.count(&spec, length as u64, forecast, phase)?;
         let mut seen = Vec::new();
-        for choice in (0..length).map(|index| choices.item(index)) {
+        for (index, choice) in (0..length).map(|index| (index, choices.item(index))) {
             // `[0, size - 1]` is one root in a world of one, and two cases must not share a name.
             if length <= 1000 && matches!(choices, Value::List(_)) {
                 if seen.contains(&choice) {
@@ -180,7 +206,7 @@ impl Expansion {
             }
             values[binding.slot] = choice.clone();
             case.swept.push(choice);
-            self.sweep(case, values, forecast)?;
+            self.sweep(case, values, forecast, Turn { sum: turn.sum + index, ..turn })?;
             case.swept.pop();
         }
         Ok(())

@@ -38,7 +38,7 @@ impl Draft {
         let position = case.spec.phases.iter().position(|it| std::ptr::eq(it, case.phase()));
         let mut phase = phases[position.unwrap_or(0)].as_table().cloned().unwrap_or_default();
         top.retain(|key, _| !["known", "tags", "description", "env"].contains(&key));
-        phase.retain(|key, _| !["sweep", "description"].contains(&key));
+        phase.retain(|key, _| !["sweep", "spread", "description"].contains(&key));
         let env: Table = case.env().iter().map(|(k, v)| (k.clone(), v.as_str().into())).collect();
         top.extend((!env.is_empty()).then(|| ("env".to_owned(), env.into())));
         // A sweep of one keeps the case's name, from which its data is made.

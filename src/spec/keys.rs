@@ -39,6 +39,10 @@ pub const PHASE: &[Field] = &[
         "A formula of `size` and the swept names. Where it is false the case is a `skip`.",
     ),
     key("sweep", "Names, each with a list or a range. Every combination is a case of its own."),
+    key(
+        "spread",
+        "A formula of `size`. With N, each combination of the sweep runs at just one of N consecutive world sizes.",
+    ),
     key("steps", "Steps and groups, in order.").required(),
     key("expect", "Bounds on how counters change during a case."),
 ];

@@ -69,6 +69,8 @@ pub struct Phase {
     pub span: Span,
     pub requires: Option<Formula>,
     pub sweep: Vec<Binding>,
+    /// Over how many consecutive world sizes the sweep's combinations are shared out.
+    pub spread: Option<Formula>,
     pub body: Rc<Node>,
     pub known: Vec<Known>,
     pub watch: Watch,

@@ -101,6 +101,7 @@ fn phase(table: Table, counters: &[NamedCounter], scope: &mut Scope) -> Result<P
         return Err(name.problem("a phase's name must be one line that is not empty"));
     }
     let mark = scope.enter();
+    let spread = table.formula("spread", scope)?;
     let sweep = table.bindings("sweep", scope)?;
     let requires = table.formula("requires", scope)?;
     let mut reader = StepReader::new(scope);
@@ -111,5 +112,5 @@ fn phase(table: Table, counters: &[NamedCounter], scope: &mut Scope) -> Result<P
     let names = scope.since(mark).to_vec();
     scope.leave(mark);
     let (span, name) = (name.span(), name.text()?.to_owned());
-    Ok(Phase { name, span, requires, sweep, body, known: Vec::new(), watch, traits, names })
+    Ok(Phase { name, span, requires, sweep, spread, body, known: Vec::new(), watch, traits, names })
 }

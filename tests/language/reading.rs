@@ -1,6 +1,10 @@
+use std::rc::Rc;
+
+use mpispec::limits::Limits;
 use mpispec::plan::cases;
 use mpispec::report::event::Library;
-use mpispec::spec::LibraryPattern;
+use mpispec::spec::{LibraryPattern, Spec};
+use mpispec::world::{Thoroughness, check_case};
 
 use crate::support::{check, parse, phase, refused, spec_refused};
 
@@ -57,6 +61,19 @@ fn sweeps_make_a_case_of_each_combination_that_if_keeps() {
 }
 
 #[test]
+fn spread_shares_a_sweep_between_sizes() {
+    let spec = |spread: &str| {
+        let sweep = "sweep = { a = [0, 1], b = [5, 6] }";
+        format!("[[phase]]\nname = 'p'\n{sweep}\nspread = '{spread}'\n{BARRIER}")
+    };
+    let spread = spec("size > 2 ? 2 : 1");
+    assert_eq!(labels(&spread, 2).len(), 4);
+    assert_eq!(labels(&spread, 3), ["p[a=0,b=6]", "p[a=1,b=5]"]);
+    assert_eq!(labels(&spread, 4), ["p[a=0,b=5]", "p[a=1,b=6]"]);
+    spec_refused(&spec("size - 1"), 1, "at least 1");
+}
+
+#[test]
 fn what_cannot_run_is_a_skip_with_its_reason() {
     let spec = format!(
         "requires = 'size >= 2'\n[let]\nx = '1 / (size - 1)'\n[[phase]]\nname = 'p'\n{BARRIER}"
@@ -109,4 +126,24 @@ fn input_past_a_limit_is_refused_with_its_flag() {
     let spec =
         format!("[[phase]]\nname = 'p'\nsweep = {{ a = '0..100000', b = '0..100000' }}\n{BARRIER}");
     spec_refused(&spec, 1, "--max-cases");
+}
+
+#[test]
+fn nesting_can_be_raised_as_far_as_the_stack_allows() {
+    let deepest = Limits::DEEPEST_NESTING as usize - 5;
+    let nested = |open: &str, inner: &str, close: &str| {
+        format!("{}{inner}{}", open.repeat(deepest), close.repeat(deepest))
+    };
+    let (of, count) = (nested("resized(", "int", ", 0, 8)"), nested("(", "2", ")"));
+    let steps = format!(r#"{{ call = "bcast", root = 0, type = "{of}", count = "{count}" }}"#);
+    let run = move || {
+        refused(&steps, 2, "--max-nesting");
+        let limits = Limits { nesting: Limits::DEEPEST_NESTING, ..Limits::DEFAULT };
+        let spec = Rc::new(Spec::parse("test.toml", &phase(&steps), limits).unwrap());
+        check_case(&Rc::new(cases(&spec, 2).unwrap().remove(0)), u64::MAX).unwrap()
+    };
+    // A main thread's 8 MiB, but for the larger frames of a build without optimisation.
+    let stack = if cfg!(debug_assertions) { 64 << 20 } else { 8 << 20 };
+    let thread = std::thread::Builder::new().stack_size(stack).spawn(run).unwrap();
+    assert_eq!(thread.join().unwrap(), Thoroughness::Whole);
 }

@@ -73,14 +73,13 @@ impl<'a> Executor<'a> {
         seed: u64,
         shop: &'a mut Workshop,
     ) -> Result<Self, Problem> {
+        let has_windows = case.phase().traits.needs.has(Needs::WINDOWS);
         Ok(Self {
             shop,
             script: Script::new(case.clone(), rank, seed)?,
             ledger: Ledger::new(case.key(seed)),
-            timeline: Timeline {
-                kept: case.phase().traits.needs.has(Needs::ORDER),
-                ticks: Vec::new(),
-            },
+            // Other claims about order are the checker's to prove.
+            timeline: Timeline { kept: has_windows, ticks: Vec::new() },
             vars: FxHashMap::default(),
             homes: FxHashMap::default(),
             requests: FxHashMap::default(),
@@ -89,12 +88,7 @@ impl<'a> Executor<'a> {
             matched: FxHashMap::default(),
             absent: Vec::new(),
             judged: Vec::new(),
-            windows: case
-                .phase()
-                .traits
-                .needs
-                .has(Needs::WINDOWS)
-                .then(|| Windows::new(case.key(seed))),
+            windows: has_windows.then(|| Windows::new(case.key(seed))),
             finalized: false,
             marked: 0,
             outcome: RankOutcome::default(),

@@ -48,15 +48,21 @@ pub fn check_headers() -> Result<(), Diagnostic> {
     // SAFETY: the shim returns a string literal.
     let headers = unsafe { CStr::from_ptr(mpispec_header_version()) }.to_string_lossy();
     let (headers, loaded) = (parse_version(&headers), identify());
-    // Open MPI's headers leave out an `rc1`.
-    let suffix = loaded.version.strip_prefix(&headers.version);
-    let is_same =
-        suffix.is_some_and(|it| !it.starts_with(|c: char| c.is_ascii_digit() || c == '.'));
-    if headers.name.is_empty() || (headers.name == loaded.name && is_same) {
+    if fits(&headers, &loaded) {
         return Ok(());
     }
     Err(Diagnostic::new(format!("this runner was built for {headers}, but has loaded {loaded}"))
         .hint("check LD_LIBRARY_PATH and LD_PRELOAD, or build it again with that library's MPICC"))
+}
+
+fn fits(headers: &Library, loaded: &Library) -> bool {
+    // A library derived from one of these keeps its macros, so its headers say nothing about it.
+    let is_original = |library: &Library| ["MPICH", "Open MPI"].contains(&library.name.as_str());
+    // Open MPI's headers leave out an `rc1`.
+    let suffix = loaded.version.strip_prefix(&headers.version);
+    let is_same =
+        suffix.is_some_and(|it| !it.starts_with(|c: char| c.is_ascii_digit() || c == '.'));
+    !is_original(headers) || !is_original(loaded) || (headers.name == loaded.name && is_same)
 }
 
 /// From `Open MPI v4.1.4, package: ...`, `MPICH Version:\t4.0.2` and the like.
@@ -138,6 +144,19 @@ mod tests {
         let missing =
             Constant::all().filter(|c| c.kind() != Kind::Keyword && look_up(*c).is_none());
         assert_eq!(missing.collect::<Vec<_>>(), []);
+    }
+
+    #[test]
+    fn only_another_original_is_refused() {
+        for (headers, loaded, expected) in [
+            ("MPICH 4.1", "MVAPICH Version: 4.1", true),
+            ("Open MPI 5.0.0", "Open MPI v5.0.0rc1", true),
+            ("", "MPICH 4.1", true),
+            ("MPICH 4.1", "MPICH 4.1.2", false),
+            ("MPICH 4.1", "Open MPI v4.1", false),
+        ] {
+            assert_eq!(fits(&parse_version(headers), &parse_version(loaded)), expected, "{loaded}");
+        }
     }
 
     #[test]

@@ -94,7 +94,7 @@ void mpispec_library_version(char *text, size_t capacity)
     strncat(text, whole, capacity - 1);
 }
 
-/* How the headers name their library. Empty where they only name the one it derives from. */
+/* How the headers name their library, or the one that it derives from. */
 const char *mpispec_header_version(void)
 {
 #define TEXT_OF(number) #number
@@ -102,8 +102,7 @@ const char *mpispec_header_version(void)
 #if defined(OMPI_MAJOR_VERSION)
     return "Open MPI " TEXT(OMPI_MAJOR_VERSION) "." TEXT(OMPI_MINOR_VERSION) "." TEXT(
         OMPI_RELEASE_VERSION);
-#elif defined(MPICH_VERSION) && !defined(MVAPICH_VERSION) && !defined(MVAPICH2_VERSION) && \
-    !defined(I_MPI_VERSION) && !defined(CRAY_MPICH_VERSION)
+#elif defined(MPICH_VERSION)
     return "MPICH " MPICH_VERSION;
 #else
     return "";

@@ -3,11 +3,14 @@
 use super::side::{RECV_DISPL, SEND_DISPL, Side, Spread, TYPED, VARIED, ignored, in_place_args};
 use super::{COMMON, Draft, IN_PLACE, ROOT};
 use crate::calls::buffers::Direction::{Recv, Send};
+use crate::calls::buffers::{Signature, read_integer, within_limit};
 use crate::calls::datatypes::BOTTOM;
 use crate::calls::fields::*;
 use crate::calls::requests::STARTS;
 use crate::calls::{Call, Form};
-use crate::plan::{Context, Input};
+use crate::constant;
+use crate::model::Layout;
+use crate::plan::{Arg, Buffer, Context, Input};
 use crate::problem::Result;
 
 macro_rules! moving {
@@ -110,10 +113,31 @@ fn bcast(cx: &mut Context) -> Result<()> {
             draft.recv = Side::read(cx, Recv, Spread::One(None), 1)?.pass(cx, &mut draft.args)?;
             draft.collective.inputs.push(Input::Block { from, block: 0 });
         }
-        None => draft.args = ignored(cx, Recv, Spread::One(None))?,
+        None => {
+            draft.args = ignored(cx, Recv, Spread::One(None))?;
+            draft.recv = idle_buffer(cx)?;
+            if draft.recv.is_some() {
+                draft.args[0] = Arg::RecvBuffer;
+                draft.collective.inputs.push(Input::Untouched);
+            }
+        }
     }
     draft.args.push(role.root.into());
     draft.finish(cx)
+}
+
+/// For the root's fellows on an intercommunicator. The standard does not say that their one buffer
+/// is ignored, so they pass a real one, which must stay as it is.
+fn idle_buffer(cx: &mut Context) -> Result<Option<Buffer>> {
+    let is_typed = cx.get(&TYPE, |value| Ok(!value.is(constant!("datatype_null"))))?;
+    if !is_typed || read_integer(cx, &COUNT, None)? <= 0 {
+        return Ok(None);
+    }
+    let signature = Signature::read(cx, Recv, None)?;
+    let layout = Layout::new(vec![signature.block(0)?]);
+    within_limit(cx, (layout.high - layout.low) as u64)?;
+    let (stated, tolerance, offset, home, named) = Default::default();
+    Ok(Some(Buffer { layout, datatype: signature.handle, stated, tolerance, offset, home, named }))
 }
 
 /// The side with one block that faces a side spread like this.
