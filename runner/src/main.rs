@@ -101,7 +101,11 @@ fn run() -> ExitCode {
         Some(Command::Trace(args)) => commands::trace::run(args),
     };
     outcome.unwrap_or_else(|error| {
-        commands::print_error(&commands::diagnose(error));
+        // As after `| head`, whose user needs no word on it.
+        let kind = error.downcast_ref().map(std::io::Error::kind);
+        if kind != Some(std::io::ErrorKind::BrokenPipe) {
+            commands::print_error(&commands::diagnose(error));
+        }
         ExitCode::from(2)
     })
 }

@@ -91,6 +91,8 @@ pub const CHAPTERS: &[(&str, &[&[Call]])] = &[
 pub struct State {
     pub finalized: bool,
     finalizing: bool,
+    /// The greatest tag that a step has made sure of, if any.
+    promised_tag: i64,
     requests: requests::Requests,
     windows: one_sided::Windows,
     buffering: Option<point_to_point::Attached>,

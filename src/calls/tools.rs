@@ -170,11 +170,11 @@ fn get_num(cx: &mut Context) -> Result<()> {
 
 /// A call that is left out once the variable has been found missing.
 fn if_found(index: Var) -> Effect {
-    Effect::Optional { subject: index, missing: None }
+    Effect::Optional { subject: index, missing: None, is_essential: false }
 }
 
 fn or_skip(index: Var, reason: String) -> Effect {
-    Effect::Optional { subject: index, missing: Some(reason.into()) }
+    Effect::Optional { subject: index, missing: Some(reason.into()), is_essential: false }
 }
 
 /// `get_info` with these outputs at their positions, and no others.

@@ -41,7 +41,9 @@ impl<'a> Parser<'a> {
     fn finish(mut self, text: &str, span: Span) -> Result<Formula> {
         let root = self.expression()?;
         if self.tokens[self.next].0 != Token::End {
-            return Err(self.expected("an operator or the end of the formula"));
+            let is_word = matches!(self.tokens[self.next].0, Token::Name("and" | "or"));
+            let hint = is_word.then(|| "the logical operators are `&&`, `||` and `!`".to_owned());
+            return Err(self.expected("an operator or the end of the formula").maybe_hint(hint));
         }
         Ok(Formula {
             root,

@@ -375,6 +375,8 @@ pub enum Effect {
     Optional {
         subject: Var,
         missing: Option<Rc<str>>,
+        /// No later call can be made without the subject.
+        is_essential: bool,
     },
     Mark(Mark),
     /// With the world, over which it is collective.

@@ -10,7 +10,7 @@ pub fn manual() -> String {
     let mut page = String::from(
         "# Reference\n\n`runner reference` prints this page from the descriptions that the parser uses, and\n\
          `runner reference CALL` prints one call. [The language](language.md) explains how the parts fit\n\
-         together. The tests run each example on two ranks.\n\n",
+         together. The examples are written for two ranks, and the tests run each.\n\n",
     );
     let link = |title: &str| {
         format!("- [{title}](#{})\n", title.to_lowercase().replace(' ', "-").replace(',', ""))

@@ -12,9 +12,11 @@ use mpispec::model::{
 use mpispec::reference::example_spec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 
 use crate::support::check;
+
+#[path = "../support/seeded.rs"]
+mod seeded;
 
 const WORDS: &[&str] = &[
     "0",
@@ -65,14 +67,6 @@ const SYMBOLS: &[&str] = &[
     "+", "-", "*", "/", "%", "<<", ">>", "..", "==", "<", "&&", "in", "?", ":", ",", "(", ")", "[",
     "]", "for k in", "k", "é",
 ];
-
-fn config() -> ProptestConfig {
-    // PROPTEST_CASES and PROPTEST_RNG_SEED turn these into a fuzzer.
-    let usual = ProptestConfig::default();
-    let rng_seed =
-        if usual.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { usual.rng_seed };
-    ProptestConfig { rng_seed, failure_persistence: None, ..usual }
-}
 
 fn formula() -> impl Strategy<Value = String> {
     let functions: Vec<_> =
@@ -145,7 +139,7 @@ fn elements(content: &Content, basic: Basic) -> Vec<[Number; 2]> {
 }
 
 proptest! {
-    #![proptest_config(config())]
+    #![proptest_config(seeded::config())]
 
     #[test]
     fn any_formula_gives_a_value_or_an_error_with_a_place(text in formula()) {

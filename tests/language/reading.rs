@@ -147,3 +147,10 @@ fn nesting_can_be_raised_as_far_as_the_stack_allows() {
     let thread = std::thread::Builder::new().stack_size(stack).spawn(run).unwrap();
     assert_eq!(thread.join().unwrap(), Thoroughness::Whole);
 }
+
+#[test]
+fn habits_from_elsewhere_get_the_way_here() {
+    refused(r#"{ call = "barrier", if = "size > 0 and true" }"#, 1, "`&&`");
+    let derived = r#"{ call = "allreduce", op = "sum", type = "contiguous(2, int)", count = 1 }"#;
+    refused(derived, 1, "`op_create`");
+}

@@ -4,16 +4,26 @@ use mpispec::trace::{Direction, Record};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
+#[path = "../support/seeded.rs"]
+mod seeded;
+
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded::config())]
+
+    #[test]
+    fn a_damaged_log_gives_a_report_or_an_error(cuts in vec(any::<(Index, u8, Index)>(), 1..6)) {
+        let mut log = per_rank("comm-n4", 4).concat().into_bytes();
+        for (at, removed, with) in cuts {
+            let pieces: [&[u8]; 9] =
+                [b"", b":", b"\n", b"\0", b"\xff", b"-1", b"4294967296", b"99999999999999999999", b"[1,7]<stderr>:"];
+            let at = at.index(log.len());
+            log.splice(at..(at + usize::from(removed % 8)).min(log.len()), with.get(&pieces).to_vec());
+        }
+        prop_assert!(!check(&[log]).map_or_else(|error| error, |report| report.text).is_empty());
+    }
 
     #[test]
     fn a_printed_record_reads_back(

@@ -22,7 +22,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None if args.coverage => reference::coverage()?,
         None => reference::manual(),
         Some(name) => {
-            let hint = did_you_mean(&name, calls::spellings().map(|found| found.0));
+            let hint = did_you_mean(&name, calls::spellings().map(|found| found.0))
+                .or(Some("`runner reference` alone also has the keys and functions".to_owned()));
             let unknown =
                 Diagnostic { hint, ..Diagnostic::new(format!("there is no call `{name}`")) };
             reference::describe_call(calls::find(&name).ok_or(unknown)?.0)

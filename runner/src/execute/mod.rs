@@ -176,8 +176,9 @@ impl<'a> Executor<'a> {
                 let judgement = self.check_partition(*request, bytes.clone());
                 self.note(&op.span, judgement);
             }
-            Effect::Optional { subject, missing } => {
-                self.optional(op, *subject, missing.as_deref())?
+            Effect::Optional { subject, missing, is_essential } => {
+                self.optional(op, *subject, missing.as_deref())?;
+                self.outcome.abandoned |= *is_essential && self.absent.contains(subject);
             }
             Effect::Mark(_) => {}
         }

@@ -1,4 +1,4 @@
-//! Calls on a variable of the tool interface, which a library need not have.
+//! Calls on what a library need not have, such as a variable of the tool interface.
 
 use mpispec::constant;
 use mpispec::model::Constant;

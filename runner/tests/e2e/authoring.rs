@@ -25,7 +25,7 @@ fn each_whole_spec_in_the_guides_passes() {
             project.write(&format!("specs/{page}-{index}.toml"), spec);
         }
     }
-    project.mpirun(2, &["specs", "--snapshots", "off"]).exits(0).says("of 3 specs");
+    project.mpirun(2, &["specs", "--snapshots", "off"]).exits(0).says("of 4 specs");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod counters;
 mod examples;
 mod export;
 mod jobs;
+mod limits;
 mod mishaps;
 mod one_sided;
 mod shrink;

@@ -148,3 +148,12 @@ fn an_interrupt_leaves_reports_and_no_process() {
         assert!(!Path::new(&format!("/proc/{id}/exe")).exists());
     }
 }
+
+#[test]
+fn an_announced_hang_is_not_waited_for() {
+    let known = format!("[[known]]\n{ANY_LIBRARY}\nreason = \"ticket 8\"\nhangs = true");
+    let project = Project::with_spec(&format!("{PLAIN}sweep = {{ n = \"0..4\" }}\n{known}"));
+    test(&project, &fault("barrier_hangs_on_rank_1"), &[]).exits(0);
+    assert_eq!(project.tally(), "4 known");
+    assert!(std::fs::read_to_string(project.path("report.json")).unwrap().contains("after 0.5 s"));
+}

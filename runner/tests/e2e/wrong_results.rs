@@ -1,6 +1,6 @@
 //! Each kind of check fails on a library that is wrong in its way, and says how.
 
-use crate::support::{Project, repository};
+use crate::support::{Project, library, repository};
 
 const MESSAGE: &str = r#"
     { call = "send", dest = 1, tag = 3, type = "int", count = 4, if = "rank == 0" },
@@ -135,4 +135,33 @@ fn a_probe_need_not_say_whether_it_was_cancelled() {
         { call = "probe", source = 0, type = "int" },
         { call = "recv", source = 0, type = "int", count = 1 }, { call = "waitall" }"#;
     Project::with_steps(steps).mpirun(1, &["specs"]).exits(0);
+}
+
+#[test]
+fn the_fellows_of_a_root_give_a_real_buffer() {
+    let steps = r#"{ call = "bcast", root = "root_of(inter_uneven, 1)", comm = "inter_uneven", type = "int", count = 4 }"#;
+    let project = Project::with_steps(steps);
+    let explained = project.runner(&["check", "specs", "-n", "3", "--explain", "--rank", "2"]);
+    explained.exits(0).says("MPI_Bcast(recvbuf, 4, MPI_INT, MPI_PROC_NULL");
+    project.mpirun(3, &["specs"]).exits(0);
+}
+
+#[test]
+fn large_tags_are_used_where_the_library_has_them() {
+    let steps = |most: u32| {
+        let ask = format!(r#"{{ call = "comm_get_attr", key = "tag_ub", at_least = {most} }},"#);
+        let exchange = |tag: u32| {
+            format!(
+                r#"{{ call = "sendrecv", dest = 0, source = 0, tag = {tag}, type = "int", count = 1 }}"#
+            )
+        };
+        ask + &exchange(most)
+    };
+    Project::with_steps(&steps(70_000)).mpirun(1, &["specs"]).exits(0).says("1 pass");
+    if library().starts_with("mpich") {
+        let ran = Project::with_steps(&steps(2_147_483_647)).mpirun(1, &["specs"]);
+        ran.exits(0).says("MPI_TAG_UB is below 2147483647");
+    }
+    let unasked = steps(70_000).replace("at_least = 70000", "at_least = 69999");
+    Project::with_steps(&unasked).runner(&["check", "specs", "-n", "1"]).exits(2).says("at_least");
 }

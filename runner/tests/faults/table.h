@@ -39,7 +39,7 @@ NARROW(ibsend_derived_short, "Ibsend of a derived type omits the last element")
 NARROW(send_tag_cut_to_16_bits, "Send keeps only 16 bits of the tag")
 NARROW(send_init_captures_data, "Send_init of up to 16 bytes sends the data as it was then")
 
-/* Receives and probes. Chapters: point-to-point */
+/* Receives and probes. Chapters: point-to-point datatypes */
 NARROW(irecv_odd_length_overruns, "Irecv of an odd length over 1 KiB writes one byte too many")
 NARROW(recv_loses_last_fragment, "Recv of over 64 KiB, not in whole KiB, loses the last element")
 NARROW(recv_from_self_loses_derived, "A derived type received from oneself loses the last element")
@@ -194,7 +194,7 @@ NARROW(unpack_indexed_writes_gap, "Unpack writes into an indexed type's gap")
 NARROW(unpack_large_loses_last, "Unpack of over 32 KiB loses the last element")
 NARROW(pack_size_of_structs_counts_one, "Pack_size of several structs is that of one")
 
-/* Groups and communicators. Chapters: groups communicators */
+/* Groups and communicators. Chapters: groups communicators topologies */
 NARROW(group_union_sorts, "Group_union is in the world's order")
 NARROW(group_intersection_follows_smaller, "Group_intersection is in the smaller group's order")
 NARROW(group_minus_empty_is_empty, "Group_difference with an empty group is empty")
@@ -277,7 +277,7 @@ NARROW(shared_query_gives_own_size, "Win_shared_query gives the caller's size")
 NARROW(win_group_is_world, "Win_get_group gives the world's group")
 NARROW(exclusive_lock_is_shared, "An exclusive lock on an allocated window excludes nobody")
 
-/* Errors. Chapters: errors */
+/* Errors. Chapters: errors info point-to-point */
 NARROW(recv_truncation_to_nothing_passes, "Recv of a message into no room succeeds")
 NARROW(recv_large_truncation_is_other, "Truncation at over 8 KiB has the class OTHER")
 NARROW(wait_hides_truncation, "Wait on a truncated receive succeeds")

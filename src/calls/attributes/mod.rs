@@ -20,8 +20,13 @@ const VALUE: Field =
 pub const OWN_TYPE: Field =
     TYPE.required().doc("A predefined type, or one from `type_create` or `type_dup`.");
 
+const AT_LEAST: Field = Field::new(
+    "at_least",
+    "With `tag_ub`: the rank's later messages may have tags up to this. On a library with less, the case is a `skip`.",
+);
+
 macro_rules! family {
-    ($prefix:literal, $family:ident, $object:expr, $make:literal, $on:literal) => {{
+    ($prefix:literal, $family:ident, $object:expr, $make:literal, $on:literal, $asking:expr) => {{
         const EXAMPLE: &str = concat!(
             $make,
             "\n{ call = \"", $prefix, r#"_create_keyval", on_delete = [{ call = "finalized" }], as = "k" },"#,
@@ -42,7 +47,7 @@ macro_rules! family {
                 .fields(&[&[$object, KEY, VALUE]])
                 .example(EXAMPLE),
             Call::new(concat!($prefix, "_get_attr"), |cx| get(cx, Family::$family), "Checks an attribute, or that there is none, which `as` gives as `false`.")
-                .fields(&[&[$object, KEY.doc("The key, or a predefined one such as `tag_ub`."), AS]])
+                .fields(&[&[$object, KEY.doc("The key, or a predefined one such as `tag_ub`."), AS], $asking])
                 .example(EXAMPLE),
             Call::new(concat!($prefix, "_delete_attr"), |cx| delete(cx, Family::$family), "Deletes an attribute.")
                 .fields(&[&[$object, KEY]])
@@ -54,13 +59,14 @@ macro_rules! family {
     }};
 }
 
-pub const CALLS: &[Call] = family!("comm", Comm, COMM, "", "");
+pub const CALLS: &[Call] = family!("comm", Comm, COMM, "", "", &[AT_LEAST]);
 pub const ON_TYPES: &[Call] = family!(
     "type",
     Type,
     OWN_TYPE,
     r#"{ call = "type_create", type = "contiguous(2, int)", as = "t" },"#,
-    r#"type = "t", "#
+    r#"type = "t", "#,
+    &[]
 );
 
 pub const ON_WINDOWS: &[Call] = family!(
@@ -68,7 +74,8 @@ pub const ON_WINDOWS: &[Call] = family!(
     Win,
     WIN,
     r#"{ call = "win_create", type = "int", count = 8, as = "w" },"#,
-    r#"win = "w", "#
+    r#"win = "w", "#,
+    &[]
 );
 
 /// The object that an attribute or an error handler is on.
@@ -129,6 +136,9 @@ fn set(cx: &mut Context, family: Family) -> Result<()> {
 
 fn get(cx: &mut Context, family: Family) -> Result<()> {
     let predefined = cx.value(&KEY)?.constant().ok().filter(|_| !cx.doomed());
+    if cx.has(&AT_LEAST) && predefined != Some(constant!("tag_ub")) {
+        return Err(cx.blame(&AT_LEAST, "this is only for the key `tag_ub`"));
+    }
     if let Some(key) = predefined {
         return get_predefined(cx, family, key);
     }
@@ -174,11 +184,23 @@ fn get_predefined(cx: &mut Context, family: Family, key: Constant) -> Result<()>
     } else {
         Expect::Flag(true)
     };
-    let outputs = [
-        Arg::out_as("attribute_val", CType::Pointer, value),
-        Arg::out_as("flag", CType::Int, flag),
-    ];
-    cx.call([holder.1.into(), key.into()].into_iter().chain(outputs).collect(), Effect::None);
+    let args = |value| {
+        let value = Arg::out_as("attribute_val", CType::Pointer, value);
+        vec![
+            holder.1.clone().into(),
+            key.into(),
+            value,
+            Arg::out_as("flag", CType::Int, flag.clone()),
+        ]
+    };
+    cx.call(args(value), Effect::None);
+    if let Some(least) = cx.optional(&AT_LEAST, Value::c_int)? {
+        let (subject, missing) =
+            (cx.new_var(), Some(format!("MPI_TAG_UB is below {least}").into()));
+        let effect = Effect::Optional { subject, missing, is_essential: true };
+        cx.call(args(int(Expect::Between(least, most))), effect);
+        cx.state_mut().promised_tag = least;
+    }
     Ok(())
 }
 

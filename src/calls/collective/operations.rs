@@ -69,9 +69,12 @@ pub fn read_operation(cx: &mut Context, datatype: &Datatype) -> Result<(Operatio
                 return Err(cx.blame(&OP, format!("`{name}` is only for one-sided calls")));
             }
             if !datatype.as_predefined().is_some_and(|basic| predefined.is_defined_for(basic)) {
-                return Err(cx
-                    .blame(&OP, format!("`{name}` is not defined for `{datatype}`"))
-                    .hint(format!("`types_for({name})` lists the types that it takes")));
+                let hint = match datatype.as_predefined() {
+                    Some(_) => format!("`types_for({name})` lists the types that it takes"),
+                    None => "a derived type needs an operation from `op_create`".to_owned(),
+                };
+                let message = format!("`{name}` is not defined for `{datatype}`");
+                return Err(cx.blame(&OP, message).hint(hint));
             }
         }
         Operation::User(user) => {

@@ -50,10 +50,13 @@ pub fn read_tag(cx: &mut Context, field: &Field, receives: bool) -> Result<(Opti
     )?;
     match tag {
         None if !receives => cx.invalid(field, "a send cannot use `any_tag`")?,
-        Some(tag) if !(0..=PORTABLE_TAG).contains(&tag) => {
+        Some(tag) if !(0..=PORTABLE_TAG.max(cx.state().promised_tag)).contains(&tag) => {
             cx.invalid(
                 field,
-                format!("the standard only promises tags from 0 to {PORTABLE_TAG}, not {tag}"),
+                format!(
+                    "the standard only promises tags from 0 to {PORTABLE_TAG}, not {tag}; \
+                     `comm_get_attr` with `at_least` asks for more"
+                ),
             )?;
         }
         _ => {}

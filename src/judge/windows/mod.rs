@@ -252,7 +252,8 @@ impl Windows {
                     &stated,
                     Some(buffer.tolerance),
                 );
-                self.record(&lent.span, compared.map_err(|fault| fault.within("`result`, ")))?;
+                let whose = "against the spec's own `result`, ";
+                self.record(&lent.span, compared.map_err(|fault| fault.within(whose)))?;
             }
         }
         self.pool.give_back(memory);

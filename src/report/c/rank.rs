@@ -209,8 +209,11 @@ impl Writer<'_, '_> {
                 let variable = self.variable(*var, *ctype);
                 self.line(c!("$ = $", variable, Expr::joined("$", " + ", terms)).about_first());
             }
-            Effect::Optional { subject, missing } => {
-                self.optional(op, *subject, missing.as_deref())?
+            Effect::Optional { subject, missing, is_essential } => {
+                self.optional(op, *subject, missing.as_deref())?;
+                if *is_essential {
+                    self.line(c!("if (absent[$]) return", self.subjects[subject]));
+                }
             }
             Effect::Arrived { request, bytes: Some(bytes) } => {
                 self.call(op)?;
