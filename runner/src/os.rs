@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicU64;
@@ -65,10 +66,17 @@ pub struct Forked {
     status: Option<ExitStatus>,
 }
 
-/// Returns `None` in the copy, which does not outlive the original. Call it while there is one
-/// thread.
+/// Whether this thread is the only one that runs.
+pub fn are_other_threads_asleep() -> bool {
+    let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let states = threads.filter_map(|it| std::fs::read_to_string(it.path().join("stat")).ok());
+    states.filter(|stat| !stat.contains(") S ")).count() <= 1
+}
+
+/// Returns `None` in the copy, which does not outlive the original. Call it while other threads
+/// are asleep.
 pub fn fork() -> io::Result<Option<Forked>> {
-    // SAFETY: with one thread, no lock is held that the copy could never take.
+    // SAFETY: idle threads hold no lock that the copy could never take.
     let id = checked(unsafe { libc::fork() })?;
     if id == 0 {
         follow_parent(SIGKILL);
@@ -149,4 +157,11 @@ pub fn map_words<const N: usize>(file: &File) -> io::Result<&'static [AtomicU64;
     }
     // SAFETY: the mapping is aligned, long enough and never unmapped, and any bits are valid.
     Ok(unsafe { &*address.cast() })
+}
+
+/// The files of shared memory that this process has mapped.
+pub fn mapped_segments() -> Vec<PathBuf> {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let names = maps.lines().filter_map(|line| Some(line.split_once(" /dev/shm/")?.1));
+    names.map(|name| Path::new("/dev/shm").join(name)).collect()
 }

@@ -38,10 +38,12 @@ pub enum Start {
 }
 
 impl Guard {
-    /// Call it while the process has one thread.
+    /// Call it before the runner starts any thread.
     pub fn spawn(work: &Work) -> Result<Self> {
         let (reader, writer) = std::io::pipe()?;
         os::defer_interrupts();
+        // A library may start a thread as it loads, as UCX does, which takes locks while it sets up.
+        wait_until(Duration::from_secs(2), os::are_other_threads_asleep);
         let Some(worker) = os::fork().context("cannot start the rank's second process")? else {
             std::process::exit(worker::run(work, writer));
         };

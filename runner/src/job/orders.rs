@@ -21,6 +21,8 @@ pub const LAST_LINE: &str = "mpispec: this rank has stopped";
 pub const ORDERS: &str = "orders";
 pub const RECEIPT: &str = "receipt";
 pub const REFUSAL: &str = "refusal";
+/// The shared memory of rank 0, which MPICH 5 leaves behind when a job ends early.
+pub const SEGMENTS: &str = "segments";
 
 #[derive(Serialize, Deserialize)]
 pub struct Orders {

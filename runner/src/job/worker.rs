@@ -14,7 +14,7 @@ use mpispec::world::{Thoroughness, check_case};
 use super::folder::{Entry, Folder, Journal, Seat, Word, leave_word};
 use super::launched::{self, Launched};
 use super::options::{Conduct, Options};
-use super::orders::Orders;
+use super::orders::{Orders, SEGMENTS};
 use super::plan::{CHECK_WORK, Plan, Setting, Task, full_name, may_fail, unfinished_check};
 use super::position::{self, Stage};
 use super::results::skipped;
@@ -223,7 +223,10 @@ impl Worker {
                     Ok(_) => {}
                 }
             }
-            Work::Ordered { orders, .. } => {
+            Work::Ordered { orders, folder } => {
+                if self.job.seat.rank == 0 {
+                    folder.put(SEGMENTS, &crate::os::mapped_segments())?;
+                }
                 for tasks in orders.tasks() {
                     let tasks = tasks?;
                     // The time that another rank takes to read the spec is not the first case's.

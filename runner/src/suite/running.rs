@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use mpispec::report::event::Library;
@@ -13,7 +13,7 @@ use super::Launcher;
 use crate::job::folder::{Ending, Folder, Remains};
 use crate::job::guard::wait_until;
 use crate::job::options::Conduct;
-use crate::job::orders::{LAST_LINE, ORDERS, Orders, RECEIPT};
+use crate::job::orders::{LAST_LINE, ORDERS, Orders, RECEIPT, SEGMENTS};
 use crate::job::plan::{Task, may_fail};
 use crate::os;
 
@@ -26,6 +26,7 @@ pub struct Running {
     pub folder: Folder,
     size: usize,
     launcher: Child,
+    began: SystemTime,
     /// The guards keep the time. This is for when they are gone too, or never came.
     patience: Duration,
     silent_for: Duration,
@@ -57,9 +58,11 @@ impl Running {
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
             Ok(os::in_own_group(&mut command).spawn()?)
         };
+        let began = SystemTime::now();
         let child = spawn().inspect_err(|_| folder.remove());
         Ok(Self {
             launcher: child.with_context(|| format!("cannot start a job with `{launcher}`"))?,
+            began,
             folder,
             size,
             patience: conduct.setup_timeout() * 2 + GRACE,
@@ -116,6 +119,17 @@ impl Running {
         has_run.then_some(ranks)
     }
 
+    /// A suite's known crashes would otherwise fill a container's `/dev/shm`. A file that is older
+    /// than the job is someone else's.
+    fn remove_segments(&self) {
+        let birth = |path: &Path| path.metadata().and_then(|it| it.created()).ok();
+        for path in self.folder.get::<Vec<PathBuf>>(SEGMENTS).unwrap_or_default() {
+            if birth(&path).is_some_and(|birth| birth > self.began) {
+                std::fs::remove_file(path).ok();
+            }
+        }
+    }
+
     fn output_length(&self) -> u64 {
         self.folder.0.join("output").metadata().map_or(0, |it| it.len())
     }
@@ -140,6 +154,7 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.end();
+        self.remove_segments();
         self.folder.remove();
     }
 }

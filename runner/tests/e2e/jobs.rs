@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::mishaps::{PLAIN, SPEC, fault, mishap};
-use crate::support::{Project, RUNNER, Ran, library, repository, setting};
+use crate::support::{Project, RUNNER, Ran, build_layer, library, repository, setting};
 
 fn launch(project: &Project, variables: &[String], args: &[&str]) -> Ran {
     let mut command = project.command(&setting("MPIRUN"));
@@ -130,4 +130,13 @@ fn another_version_than_the_headers_is_refused() {
     .says_once("but has loaded Open MPI 4");
     // The rpath wins over the system's library of the same name.
     project.runner(&["--version"]).exits(0).says("Open MPI 5");
+}
+
+#[test]
+fn a_thread_that_the_library_starts_as_it_loads_is_no_hang() {
+    let source = repository().join("runner/tests/e2e/early_thread.c");
+    let layer = build_layer("early-thread", [source].into_iter());
+    let (project, preload) = (Project::with_spec(PLAIN), format!("LD_PRELOAD={}", layer.display()));
+    let mut command = project.command(&setting("MPIRUN"));
+    Ran::from(command.args(["-n", "1", "env", &preload, RUNNER, "specs", "--timeout=1"])).exits(0);
 }

@@ -1,8 +1,10 @@
 /* Ways for a job to go wrong that no spec is expected to find. MISHAP names one. */
+#include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static int is(const char *mishap)
@@ -22,6 +24,9 @@ static int is_damaged, broadcasts;
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
     if (is("init_crashes"))
+        abort();
+    const char *segment = getenv("MISHAP_SEGMENT");
+    if (segment && mmap(NULL, 1, PROT_READ, MAP_SHARED, open(segment, O_CREAT, 0600), 0) == MAP_FAILED)
         abort();
     return PMPI_Init_thread(argc, argv, required, provided);
 }

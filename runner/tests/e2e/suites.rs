@@ -157,3 +157,12 @@ fn an_announced_hang_is_not_waited_for() {
     assert_eq!(project.tally(), "4 known");
     assert!(std::fs::read_to_string(project.path("report.json")).unwrap().contains("after 0.5 s"));
 }
+
+#[test]
+fn a_dead_job_leaves_no_shared_memory() {
+    let project = Project::with_spec(SPEC);
+    let segment = format!("/dev/shm/mpispec-test-{}", std::process::id());
+    let variables = [mishap("bcast_aborts"), vec![format!("MISHAP_SEGMENT={segment}")]].concat();
+    test(&project, &variables, &["--filter=casts[n=1]"]).exits(1).says("in MPI_Bcast");
+    assert!(!Path::new(&segment).exists());
+}

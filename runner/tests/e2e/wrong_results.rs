@@ -165,3 +165,21 @@ fn large_tags_are_used_where_the_library_has_them() {
     let unasked = steps(70_000).replace("at_least = 70000", "at_least = 69999");
     Project::with_steps(&unasked).runner(&["check", "specs", "-n", "1"]).exits(2).says("at_least");
 }
+
+#[test]
+fn the_shipped_specs_catch_the_other_kinds() {
+    for (fault, spec, message) in [
+        ("pack_at_odd_position_flips", "datatypes/pack", "FAIL"),
+        ("ssend_init_completes_early", "point-to-point/synchronous", "but it cannot yet"),
+        ("call_errhandler_passes_other", "errors/handlers", "FAIL"),
+        ("parrived_answers_for_partition_0", "partitioned/arrival", "it was never written"),
+    ] {
+        // Only Open MPI 5 delivers one partition before the others.
+        if spec.starts_with("partitioned") && library() != "openmpi-5" {
+            continue;
+        }
+        let spec = repository().join(format!("specs/conformance/{spec}.toml"));
+        let args = [spec.to_str().unwrap(), "--snapshots=off", "--fail-fast"];
+        Project::new().mpirun_with_fault(fault, 2, &args).fails().says(message);
+    }
+}
