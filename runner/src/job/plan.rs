@@ -39,13 +39,18 @@ pub fn finalizes(case: &Case) -> bool {
     case.phase().traits.needs.has(Needs::FINALIZE)
 }
 
-pub fn is_known(case: &Case, library: &Library) -> bool {
+fn is_known(case: &Case, library: &Library) -> bool {
     matches!(case.known(Some(library)), Ok(Some(_)))
 }
 
 /// Whether the run can succeed though this case fails.
 pub fn may_fail(case: &Case, library: &Library) -> bool {
     case.spec.is_advisory() || is_known(case, library)
+}
+
+/// Cases of a lower suspicion must not run after those of a higher one, which may damage the heap.
+pub fn suspicion(case: &Case, library: &Library) -> u8 {
+    if is_known(case, library) { 2 } else { case.spec.is_advisory().into() }
 }
 
 pub fn unfinished_check(cases: usize, example: &str) -> String {
@@ -109,7 +114,7 @@ impl Plan {
             }
         }
         // A crash ends the job, so the cases that are expected to fail come late.
-        tasks.sort_by_cached_key(|task| (finalizes(&task.case), may_fail(&task.case, &library)));
+        tasks.sort_by_cached_key(|task| (finalizes(&task.case), suspicion(&task.case, &library)));
         Ok(Self { chosen, tasks, left_out })
     }
 }

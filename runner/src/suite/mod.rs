@@ -23,7 +23,7 @@ use crate::job::follower::{Conclusion, Finished, Follower, News};
 use crate::job::guard::TICK;
 use crate::job::options::Options;
 use crate::job::orders::REFUSAL;
-use crate::job::plan::{Task, finalizes, may_fail};
+use crate::job::plan::{Task, finalizes, may_fail, suspicion};
 use crate::job::position::Stage;
 use crate::job::results::{Results, skipped};
 use crate::os;
@@ -72,7 +72,7 @@ impl<'a> Suite<'a> {
         // Cases that may fail run apart, so that the damage they do is not taken for a new failure.
         let keyed = cases.enumerate().map(|(at, case)| {
             let alone = finalizes(case).then_some(at);
-            ((case.size, case.env(), may_fail(case, library), alone), case.clone())
+            ((case.size, case.env(), suspicion(case, library), alone), case.clone())
         });
         let batches =
             grouped(keyed).into_iter().map(|(_, cases)| Batch { cases, ..Batch::default() });

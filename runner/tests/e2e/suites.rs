@@ -166,3 +166,15 @@ fn a_dead_job_leaves_no_shared_memory() {
     test(&project, &variables, &["--filter=casts[n=1]"]).exits(1).says("in MPI_Bcast");
     assert!(!Path::new(&segment).exists());
 }
+
+#[test]
+fn damage_from_a_known_case_does_not_reach_an_advisory_one() {
+    let steps =
+        |step: &str| PLAIN.replace(r#""barrier""#, &format!(r#"{step}, type = "int", count = 1"#));
+    let known = format!("[[known]]\n{ANY_LIBRARY}\nreason = \"ticket 9\"\nintermittent = true");
+    let project = Project::with_spec(&(steps(r#""allreduce", op = "sum""#) + &known));
+    project
+        .write("specs/z.toml", &format!("tags = ['advisory']\n{}", steps(r#""bcast", root = 0"#)));
+    test(&project, &mishap("allreduce_damages_bcast"), &[]).exits(0);
+    assert_eq!(project.tally(), "2 pass");
+}
