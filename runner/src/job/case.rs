@@ -13,6 +13,7 @@ use super::Job;
 use super::folder::{Word, leave_word};
 use super::position::{self, Stage};
 use crate::execute::Executor;
+use crate::mpi::Functions;
 
 /// What the job can do after a case.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,17 +93,27 @@ impl Job {
     /// lacks, each plans the case first to see whether it does.
     fn missing_function(&mut self, case: &Rc<Case>) -> Result<Option<String>> {
         let functions = &mut self.shop.functions;
-        if case.phase().traits.functions.iter().all(|function| functions.find(*function).is_some())
-        {
+        if has_every_function(case, functions) {
             return Ok(None);
         }
-        let mut script = Script::new(case.clone(), self.coordinator.rank(), self.seed)
-            .map_err(|p| case.spec.explain(p))?;
-        // A problem with the spec will come up again in the run itself.
-        let mut ops = std::iter::from_fn(|| script.next_op().ok()?);
-        let missing = ops.find_map(|op| {
-            op.functions().into_iter().find(|function| functions.find(*function).is_none())
-        });
+        let missing = first_missing(case, self.coordinator.rank(), self.seed, functions);
         Ok(self.coordinator.share(missing.map(lacks))?.into_iter().next().map(|(_, reason)| reason))
     }
+}
+
+pub fn has_every_function(case: &Case, functions: &mut Functions) -> bool {
+    case.phase().traits.functions.iter().all(|function| functions.find(*function).is_some())
+}
+
+/// Of the functions that one rank calls. A problem with the spec will come up in the run itself.
+pub fn first_missing(
+    case: &Rc<Case>,
+    rank: usize,
+    seed: u64,
+    functions: &mut Functions,
+) -> Option<Function> {
+    let mut script = Script::new(case.clone(), rank, seed).ok()?;
+    std::iter::from_fn(|| script.next_op().ok()?).find_map(|op| {
+        op.functions().into_iter().find(|function| functions.find(*function).is_none())
+    })
 }

@@ -9,7 +9,9 @@ use mpispec::plan::Case;
 use mpispec::report::event::Library;
 use mpispec::spec::Spec;
 
+use super::case::{first_missing, has_every_function};
 use super::options::{Conduct, Options};
+use crate::mpi::Functions;
 use crate::selection::{Chosen, Selection};
 
 /// How many calls of one case are simulated before it runs, over all ranks.
@@ -49,8 +51,11 @@ pub fn may_fail(case: &Case, library: &Library) -> bool {
 }
 
 /// Cases of a lower suspicion must not run after those of a higher one, which may damage the heap.
-pub fn suspicion(case: &Case, library: &Library) -> u8 {
-    if is_known(case, library) { 2 } else { case.spec.is_advisory().into() }
+/// One that will be a skip does no damage, and must not be charged with any.
+pub fn suspicion(case: &Rc<Case>, library: &Library, functions: &mut Functions) -> u8 {
+    let mut runs =
+        || has_every_function(case, functions) || first_missing(case, 0, 0, functions).is_none();
+    if is_known(case, library) && runs() { 2 } else { may_fail(case, library).into() }
 }
 
 pub fn unfinished_check(cases: usize, example: &str) -> String {
@@ -114,7 +119,10 @@ impl Plan {
             }
         }
         // A crash ends the job, so the cases that are expected to fail come late.
-        tasks.sort_by_cached_key(|task| (finalizes(&task.case), suspicion(&task.case, &library)));
+        let functions = &mut Functions::default();
+        tasks.sort_by_cached_key(|task| {
+            (finalizes(&task.case), suspicion(&task.case, &library, functions))
+        });
         Ok(Self { chosen, tasks, left_out })
     }
 }

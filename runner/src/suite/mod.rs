@@ -26,6 +26,7 @@ use crate::job::orders::REFUSAL;
 use crate::job::plan::{Task, finalizes, may_fail, suspicion};
 use crate::job::position::Stage;
 use crate::job::results::{Results, skipped};
+use crate::mpi::Functions;
 use crate::os;
 use crate::selection::Chosen;
 use causes::Causes;
@@ -70,9 +71,10 @@ impl<'a> Suite<'a> {
         let library = &results.library;
         let cases = chosen.iter().flat_map(|it| &it.cases).filter(|case| case.skip.is_none());
         // Cases that may fail run apart, so that the damage they do is not taken for a new failure.
+        let functions = &mut Functions::default();
         let keyed = cases.enumerate().map(|(at, case)| {
             let alone = finalizes(case).then_some(at);
-            ((case.size, case.env(), suspicion(case, library), alone), case.clone())
+            ((case.size, case.env(), suspicion(case, library, functions), alone), case.clone())
         });
         let batches =
             grouped(keyed).into_iter().map(|(_, cases)| Batch { cases, ..Batch::default() });

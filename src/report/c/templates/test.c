@@ -8,7 +8,7 @@ int main(void)
 {
     int size, provided;
 {%- for variable in env %}
-    setenv({{ variable }}, 0);
+    setenv({{ variable }}, 1);
 {%- endfor %}
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
