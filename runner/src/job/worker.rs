@@ -167,11 +167,7 @@ pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
         position::reach(Stage::Done);
         return 0;
     };
-    let word = match error.downcast() {
-        Ok(invalid) => Word::Outcome(RankOutcome { invalid: Some(invalid), ..Default::default() }),
-        Err(error) => Word::Broke(format!("{error:#}")),
-    };
-    leave_word(word).ok();
+    leave_word(Word::Broke(format!("{error:#}"))).ok();
     1
 }
 
@@ -208,6 +204,26 @@ impl Worker {
     }
 
     fn run(mut self, work: &Work) -> Result<()> {
+        match self.run_all(work) {
+            Ok(After::Finalized) => return Ok(()),
+            Ok(After::GoOn) => self.begin(Stage::Finalizing),
+            Ok(After::Tainted) => {
+                self.write(Entry::Tainted)?;
+                position::begin(Stage::Leaving, self.done - 1, self.conduct.grace());
+            }
+            // A bad spec. MPICH's launcher would replace the exit status of unfinalized ranks.
+            Err(error) => {
+                let invalid = Some(error.downcast()?);
+                leave_word(Word::Outcome(RankOutcome { invalid, ..Default::default() }))?;
+                position::begin(Stage::Leaving, position::current_case(), self.conduct.grace());
+                self.job.coordinator.session.finalize().ok();
+                return Ok(());
+            }
+        }
+        self.job.coordinator.session.finalize()
+    }
+
+    fn run_all(&mut self, work: &Work) -> Result<After> {
         self.begin(Stage::Preparing);
         let doubts = self.job.coordinator.share(Doubts::of(work.setting(), &self.library))?;
         self.doubts = doubts.into_iter().next().map(|(_, doubts)| doubts).unwrap_or_default();
@@ -242,18 +258,7 @@ impl Worker {
         for note in self.doubts.clone().notes() {
             self.write(Entry::Note(note))?;
         }
-        match after {
-            After::Finalized => Ok(()),
-            After::GoOn => {
-                self.begin(Stage::Finalizing);
-                self.job.coordinator.session.finalize()
-            }
-            After::Tainted => {
-                self.write(Entry::Tainted)?;
-                position::begin(Stage::Leaving, self.done - 1, self.conduct.grace());
-                self.job.coordinator.session.finalize()
-            }
-        }
+        Ok(after)
     }
 
     /// Whether the cases are valid. The ranks share the work.
