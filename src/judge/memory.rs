@@ -1,6 +1,7 @@
 //! Buffers with guard zones: filling them, and finding the first byte that is wrong.
 
 use super::{Judgement, wrong};
+use crate::model::window::Bytes;
 use crate::model::{Basic, Block, Content, Run, Stream};
 use crate::problem::Result;
 
@@ -9,15 +10,10 @@ const CHUNK: usize = 8192;
 const ALIGNMENT: usize = 64;
 
 /// Allocations to use again, and room for expected data.
+#[derive(Default)]
 pub struct Pool {
     spare: Vec<Vec<u8>>,
-    scratch: Box<[u8]>,
-}
-
-impl Default for Pool {
-    fn default() -> Self {
-        Self { spare: Vec::new(), scratch: vec![0; CHUNK].into() }
-    }
+    scratch: Vec<u8>,
 }
 
 impl Pool {
@@ -102,14 +98,34 @@ impl Memory {
 
     #[inline]
     pub fn write(&mut self, block: &Block, content: &Content) -> Result<()> {
-        if !block.datatype.dense {
-            return self.scatter(block, content);
+        if block.datatype.dense {
+            return self
+                .write_with(block, |basic, offset, chunk| content.fill(basic, offset, chunk));
         }
+        self.scatter(block, content)
+    }
+
+    #[inline(never)]
+    fn scatter(&mut self, block: &Block, content: &Content) -> Result<()> {
+        let mut room = [0; CHUNK];
+        let mut stream = Stream::new(block, usize::MAX, content, &mut room);
+        self.write_with(block, |basic, offset, chunk| {
+            stream.piece(basic, offset, chunk.len()).map(|piece| chunk.copy_from_slice(piece))
+        })
+    }
+
+    /// `fill` is given each piece of the block, with its place in the stream.
+    #[inline]
+    fn write_with(
+        &mut self,
+        block: &Block,
+        mut fill: impl FnMut(Basic, usize, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
         let mut result = Ok(());
         block.for_each_run(|run, offset| {
             let start = self.index(run.displacement);
             for (k, chunk) in self.bytes[start..start + run.bytes()].chunks_mut(CHUNK).enumerate() {
-                if let Err(problem) = content.fill(run.basic, offset + k * CHUNK, chunk) {
+                if let Err(problem) = fill(run.basic, offset + k * CHUNK, chunk) {
                     result = Err(problem);
                 }
             }
@@ -117,19 +133,12 @@ impl Memory {
         result
     }
 
-    fn scatter(&mut self, block: &Block, content: &Content) -> Result<()> {
-        let (mut result, mut room) = (Ok(()), [0; CHUNK]);
-        let mut stream = Stream::new(block, usize::MAX, content, &mut room);
+    #[inline]
+    pub fn write_stream(&mut self, block: &Block, stream: &[u8]) {
         block.for_each_run(|run, offset| {
             let start = self.index(run.displacement);
-            for (k, chunk) in self.bytes[start..start + run.bytes()].chunks_mut(CHUNK).enumerate() {
-                match stream.piece(run.basic, offset + k * CHUNK, chunk.len()) {
-                    Ok(piece) => chunk.copy_from_slice(piece),
-                    Err(problem) => result = Err(problem),
-                }
-            }
+            self.bytes[start..][..run.bytes()].copy_from_slice(&stream[offset..][..run.bytes()]);
         });
-        result
     }
 
     /// The bytes from the address on.
@@ -145,10 +154,11 @@ impl Memory {
     }
 
     /// The stream that a block holds.
-    pub fn read(&self, block: &Block) -> Vec<u8> {
-        let mut stream = Vec::with_capacity(block.stream_bytes());
+    #[inline]
+    pub fn read(&self, block: &Block) -> Bytes {
+        let mut stream = Bytes::with_capacity(block.stream_bytes());
         block.for_each_run(|run, _| {
-            stream.extend(&self.bytes[self.index(run.displacement)..][..run.bytes()])
+            stream.extend_from_slice(&self.bytes[self.index(run.displacement)..][..run.bytes()])
         });
         stream
     }
@@ -165,6 +175,7 @@ impl Memory {
         tolerance: Option<f64>,
     ) -> Judgement {
         let (mut result, mut elements) = (Ok(()), 0);
+        pool.scratch.resize(CHUNK, 0);
         let mut stream = Stream::new(block, range.end, content, &mut pool.scratch);
         block.for_each_run(|run, offset| {
             let (mut at, end) = (range.start.max(offset), range.end.min(offset + run.bytes()));

@@ -18,7 +18,7 @@ pub use receives::{Books, Receipt, Receives, Status, Ticket, expected_counts};
 pub use repeated::Repeated;
 pub use transfer::Loaded;
 pub use verdict::{RankOutcome, case_result, merge_failures};
-pub use windows::{Journal, Machine, Source, Windows};
+pub use windows::{Hearing, Journal, Loan, Machine, Parcel, Seen, Source, Windows, histories};
 
 use serde::{Deserialize, Serialize};
 

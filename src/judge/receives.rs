@@ -281,7 +281,7 @@ fn as_default_data(
 fn settle(entry: &Entry, receipt: &Receipt, id: MessageId, books: &mut Books) {
     books.timeline.fill(receipt.tick, Tick::Await(id.key));
     if receipt.loaded.is_some() {
-        books.ledger.receive(id.channel);
+        books.ledger.received(id.channel).advance();
         // Only a synchronous sender awaits this.
         books.timeline.fill(entry.tick, Tick::Signal(id.posted_key()));
     }

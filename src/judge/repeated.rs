@@ -3,13 +3,17 @@
 //! It can only say that all is exactly as expected. Anything else goes to the full judge.
 
 use super::{Loaded, Memory};
-use crate::model::{Basic, Content, POISON};
-use crate::plan::{Buffer, Flow, Input};
+use crate::model::{Basic, Content, POISON, Tally};
+use crate::plan::{Buffer, Flow, Input, Work};
+
+const LONGEST: usize = 4096;
 
 pub struct Repeated {
     pub loaded: Loaded,
     send: Option<Image>,
     recv: Option<Image>,
+    /// False if the model could not say what to expect.
+    is_foreseen: bool,
 }
 
 /// What a buffer must look like after the call. Its data is one array at its address.
@@ -19,74 +23,96 @@ struct Image {
     length: usize,
 }
 
-impl Image {
-    fn of(buffer: &Buffer, memory: &Memory) -> Option<Self> {
-        const LONGEST: usize = 4096;
-        let [block] = &buffer.layout.blocks[..] else { return None };
-        let (basic, length) = (block.datatype.as_predefined()?, block.stream_bytes());
-        let is_plain = block.displacement == 0 && buffer.stated.is_none() && buffer.home.is_none();
-        (is_plain && length <= LONGEST).then(|| Self { memory: memory.clone(), basic, length })
-    }
+/// The type and the bytes of a buffer that is one short array of default data.
+fn array(buffer: &Buffer) -> Option<(Basic, usize)> {
+    let [block] = &buffer.layout.blocks[..] else { return None };
+    let (basic, length) = (block.datatype.as_predefined()?, block.stream_bytes());
+    let is_plain = block.displacement == 0 && buffer.stated.is_none() && buffer.home.is_none();
+    (is_plain && length <= LONGEST).then_some((basic, length))
+}
 
-    #[inline]
+impl Image {
+    #[inline(always)]
     fn set(&mut self, content: &Content) -> bool {
         content.fill(self.basic, 0, self.memory.start_mut(self.length)).is_ok()
+    }
+
+    #[inline(always)]
+    fn copy_to(&mut self, memory: &mut Memory) {
+        memory.start_mut(self.length).copy_from_slice(self.memory.start_mut(self.length));
     }
 }
 
 impl Repeated {
-    /// `None` unless each buffer is one short array of default data.
-    pub fn new(mut loaded: Loaded) -> Option<Self> {
-        let work = loaded.work.clone();
+    /// About how much memory it would hold. `None` for work that cannot be repeated this way.
+    pub fn bytes(work: &Work) -> Option<usize> {
         let has_source = |input: &Input| matches!(input, Input::Block { .. } | Input::Fold { .. });
         if work.in_place
             || matches!(&work.flow, Flow::Collective(call) if !call.inputs.iter().all(has_source))
         {
             return None;
         }
+        work.send.iter().chain(&work.recv).map(|buffer| Some(512 + 6 * array(buffer)?.1)).sum()
+    }
+
+    /// For work that has `bytes`.
+    pub fn new(mut loaded: Loaded) -> Option<Self> {
         loaded.fill(0).ok()?;
-        let image = |buffer: &Option<Buffer>, memory: &Option<Memory>| match (buffer, memory) {
-            (Some(buffer), Some(memory)) => Image::of(buffer, memory).map(Some),
-            _ => Some(None),
+        let image = |buffer: &Option<Buffer>, memory: &Option<Memory>| {
+            let (basic, length) = array(buffer.as_ref()?)?;
+            Some(Image { memory: memory.clone()?, basic, length })
         };
-        Some(Self {
-            send: image(&work.send, &loaded.send)?,
-            recv: image(&work.recv, &loaded.recv)?,
-            loaded,
-        })
+        let (send, recv) =
+            (image(&loaded.work.send, &loaded.send), image(&loaded.work.recv, &loaded.recv));
+        Some(Self { loaded, send, recv, is_foreseen: true })
     }
 
-    /// Like `Loaded::fill`, for buffers whose guard zones are known to be intact.
+    /// Like `Loaded::fill`, for buffers whose guard zones are known to be intact. What must arrive
+    /// is worked out now, while it is on its way.
     #[inline]
-    pub fn fill(&mut self, key: u64) {
-        self.loaded.key = key;
+    pub fn load_messages(&mut self, sent: Option<&Tally>, received: Option<&Tally>) {
         if let (Some(image), Some(memory)) = (&mut self.send, &mut self.loaded.send) {
-            image.set(&self.loaded.work.content(key, 0));
-            memory.start_mut(image.length).copy_from_slice(image.memory.start_mut(image.length));
+            self.loaded.key = sent.map_or(0, |sent| sent.data_key(image.length));
+            image.set(&Content::Pattern(self.loaded.key));
+            image.copy_to(memory);
         }
-        if let (Some(image), Some(memory)) = (&self.recv, &mut self.loaded.recv) {
+        if let (Some(image), Some(memory), Some(received)) =
+            (&mut self.recv, &mut self.loaded.recv, received)
+        {
             memory.start_mut(image.length).fill(POISON);
+            image.set(&Content::Pattern(received.data_key(image.length)));
         }
     }
 
-    pub fn send_length(&self) -> usize {
-        self.send.as_ref().map_or(0, |image| image.length)
-    }
-
-    pub fn recv_length(&self) -> usize {
-        self.recv.as_ref().map_or(0, |image| image.length)
-    }
-
-    /// Whether the receive buffer is full of `content`, and every other byte as it was.
+    /// The same for a collective call.
     #[inline]
-    pub fn is_exact(&mut self, content: Option<&Content>) -> bool {
-        let sent = self.send.as_ref().zip(self.loaded.send.as_ref());
-        sent.is_none_or(|(image, memory)| memory.equals(&image.memory))
-            && match (&mut self.recv, &self.loaded.recv, content) {
-                (Some(image), Some(memory), Some(content)) => {
-                    image.set(content) && memory.equals(&image.memory)
-                }
-                (image, ..) => image.is_none(),
-            }
+    pub fn load_collective(&mut self, key: u64) {
+        self.loaded.key = key;
+        let work = &*self.loaded.work;
+        if let (Some(image), Some(memory)) = (&mut self.send, &mut self.loaded.send) {
+            image.set(&work.content(key, 0));
+            image.copy_to(memory);
+        }
+        if let (Some(image), Some(memory), Flow::Collective(call)) =
+            (&mut self.recv, &mut self.loaded.recv, &work.flow)
+        {
+            memory.start_mut(image.length).fill(POISON);
+            let expected = call.inputs.first().and_then(|input| work.expected(key, input, None));
+            self.is_foreseen = expected.is_some_and(|expected| image.set(&expected));
+        }
+    }
+
+    /// Whether the receive buffer has what was expected, and every other byte is as it was.
+    #[inline]
+    pub fn is_exact(&self) -> bool {
+        let is_alike = |image: &Option<Image>, memory: &Option<Memory>| {
+            image
+                .as_ref()
+                .zip(memory.as_ref())
+                .is_none_or(|(image, memory)| memory.equals(&image.memory))
+        };
+        self.is_foreseen
+            && is_alike(&self.send, &self.loaded.send)
+            && is_alike(&self.recv, &self.loaded.recv)
     }
 }

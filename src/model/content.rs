@@ -45,19 +45,27 @@ impl Content {
         Ok(())
     }
 
+    /// Writes the whole of a block's stream.
+    #[inline]
+    pub fn fill_stream(&self, block: &Block, stream: &mut [u8]) -> Result<()> {
+        if let Some(basic) = block.datatype.uniform {
+            return self.fill(basic, 0, stream);
+        }
+        let mut result = Ok(());
+        block.for_each_run(|run, offset| {
+            if result.is_ok() {
+                result = self.fill(run.basic, offset, &mut stream[offset..][..run.bytes()]);
+            }
+        });
+        result
+    }
+
     /// The first `length` bytes of a block's stream.
     pub fn to_stream(&self, block: &Block, length: usize) -> Result<Vec<u8>> {
-        let (mut stream, mut result) = (vec![0; block.stream_bytes()], Ok(()));
-        match block.datatype.uniform {
-            Some(basic) => result = self.fill(basic, 0, &mut stream),
-            None => block.for_each_run(|run, offset| {
-                if result.is_ok() {
-                    result = self.fill(run.basic, offset, &mut stream[offset..][..run.bytes()]);
-                }
-            }),
-        }
+        let mut stream = vec![0; block.stream_bytes()];
+        self.fill_stream(block, &mut stream)?;
         stream.truncate(length);
-        result.map(|()| stream)
+        Ok(stream)
     }
 
     /// Whether `got` is as right as `expected`, the element at `offset`, though its bits differ.
@@ -187,21 +195,40 @@ fn word(position: u64) -> u64 {
 
 #[inline]
 fn pattern(key: u64, basic: Basic, offset: usize, out: &mut [u8]) {
-    let mut position = key.wrapping_add((offset as u64 / 8).wrapping_mul(GOLDEN));
-    let mut next = || {
-        position = position.wrapping_add(GOLDEN);
-        word(position).to_le_bytes()
+    let position = |offset: usize| key.wrapping_add((offset as u64 / 8 + 1).wrapping_mul(GOLDEN));
+    let part = |out: &mut [u8], offset: usize| {
+        let bits = word(position(offset)) >> (8 * (offset % 8));
+        out.iter_mut().zip(bits.to_le_bytes()).for_each(|(out, byte)| *out = byte);
     };
     let (head, body) = out.split_at_mut((offset.wrapping_neg() % 8).min(out.len()));
     if !head.is_empty() {
-        head.iter_mut().zip(&next()[offset % 8..]).for_each(|(out, byte)| *out = *byte);
+        part(head, offset);
     }
-    let (words, tail) = body.as_chunks_mut::<8>();
-    words.iter_mut().for_each(|out| *out = next());
-    tail.iter_mut().zip(next()).for_each(|(out, byte)| *out = byte);
+    let (start, (words, tail)) = (offset + head.len(), body.as_chunks_mut::<8>());
+    match words.len() {
+        ..16 => write_words(position(start), words),
+        _ => write_many_words(position(start), words),
+    }
+    if !tail.is_empty() {
+        part(tail, start + 8 * words.len());
+    }
     if !matches!(basic.scalar, Scalar::Signed(_) | Scalar::Unsigned(_)) {
         make_valid(basic, out);
     }
+}
+
+#[inline(always)]
+fn write_words(mut position: u64, words: &mut [[u8; 8]]) {
+    for out in words {
+        *out = word(position).to_le_bytes();
+        position = position.wrapping_add(GOLDEN);
+    }
+}
+
+/// Twice as fast where the processor has wider vectors than every x86-64 has.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn write_many_words(position: u64, words: &mut [[u8; 8]]) {
+    write_words(position, words);
 }
 
 /// Random bits can be a NaN or no `_Bool` at all, and a typed copy need not keep those.

@@ -3,6 +3,9 @@
 //! Messages on one channel cannot overtake each other, so both ends give the same message the
 //! same number without talking. Default data is made from that number.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use super::random::mix;
@@ -23,11 +26,16 @@ pub struct MessageId {
     pub key: u64,
 }
 
+/// With the length in the key, the right bytes prove the right length.
+#[inline]
+fn data_key(message_key: u64, stream_bytes: usize) -> u64 {
+    mix(message_key, stream_bytes as u64)
+}
+
 impl MessageId {
-    /// With the length in the key, the right bytes prove the right length.
     #[inline]
     pub fn data_key(&self, stream_bytes: usize) -> u64 {
-        mix(self.key, stream_bytes as u64)
+        data_key(self.key, stream_bytes)
     }
 
     /// The key of the moment at which its receive was posted.
@@ -36,12 +44,50 @@ impl MessageId {
     }
 }
 
+/// The count of a channel's messages or of a lane's calls. A clone counts along.
+#[derive(Clone, Debug)]
+pub struct Tally {
+    seed: u64,
+    salt: u64,
+    count: Rc<Cell<u64>>,
+}
+
+impl Tally {
+    fn of_channel(case_key: u64, channel: Channel) -> Self {
+        let ends = u64::from(channel.from) << 32 | u64::from(channel.to);
+        let (seed, salt) = (mix(case_key ^ channel.comm, ends), (channel.tag as u64) << 32);
+        Self { seed, salt, count: Rc::default() }
+    }
+
+    /// Of the next message or call.
+    #[inline]
+    pub fn key(&self) -> u64 {
+        mix(self.seed, self.salt ^ self.count.get())
+    }
+
+    /// Of the next message, if it has this length.
+    #[inline]
+    pub fn data_key(&self, stream_bytes: usize) -> u64 {
+        data_key(self.key(), stream_bytes)
+    }
+
+    #[inline]
+    pub fn advance(&self) {
+        self.count.set(self.count.get() + 1);
+    }
+
+    #[inline]
+    fn id(&self, channel: Channel) -> MessageId {
+        MessageId { channel, number: self.count.get(), key: self.key() }
+    }
+}
+
 #[derive(Debug)]
 pub struct Ledger {
     case_key: u64,
-    sent: FxHashMap<Channel, u64>,
-    received: FxHashMap<Channel, u64>,
-    collectives: FxHashMap<u64, u64>,
+    sent: FxHashMap<Channel, Tally>,
+    received: FxHashMap<Channel, Tally>,
+    collectives: FxHashMap<u64, Tally>,
 }
 
 impl Ledger {
@@ -51,39 +97,45 @@ impl Ledger {
     }
 
     #[inline]
-    fn id(&self, channel: Channel, number: u64) -> MessageId {
-        let ends = u64::from(channel.from) << 32 | u64::from(channel.to);
-        let key = mix(mix(self.case_key ^ channel.comm, ends), (channel.tag as u64) << 32 ^ number);
-        MessageId { channel, number, key }
+    pub fn sent(&mut self, channel: Channel) -> &Tally {
+        self.sent.entry(channel).or_insert_with(|| Tally::of_channel(self.case_key, channel))
+    }
+
+    #[inline]
+    pub fn received(&mut self, channel: Channel) -> &Tally {
+        self.received.entry(channel).or_insert_with(|| Tally::of_channel(self.case_key, channel))
+    }
+
+    /// A lane is a communicator, or a persistent request.
+    #[inline]
+    pub fn calls(&mut self, lane: u64) -> &Tally {
+        let seed = self.case_key ^ lane;
+        self.collectives.entry(lane).or_insert_with(|| Tally {
+            seed,
+            salt: 0,
+            count: Rc::default(),
+        })
     }
 
     #[inline]
     pub fn send(&mut self, channel: Channel) -> MessageId {
-        let number = advance(self.sent.entry(channel).or_default());
-        self.id(channel, number)
+        let tally = self.sent(channel);
+        let id = tally.id(channel);
+        tally.advance();
+        id
     }
 
     #[inline]
-    pub fn receive(&mut self, channel: Channel) -> MessageId {
-        let number = advance(self.received.entry(channel).or_default());
-        self.id(channel, number)
+    pub fn next_to_receive(&mut self, channel: Channel) -> MessageId {
+        self.received(channel).id(channel)
     }
 
-    /// What `receive` would return.
-    #[inline]
-    pub fn next_to_receive(&self, channel: Channel) -> MessageId {
-        self.id(channel, self.received.get(&channel).copied().unwrap_or(0))
-    }
-
-    /// The key of the next collective call in a lane: a communicator, or a persistent request.
+    /// Counts a collective call, and gives its key.
     #[inline]
     pub fn collective(&mut self, lane: u64) -> u64 {
-        mix(self.case_key ^ lane, advance(self.collectives.entry(lane).or_default()))
+        let tally = self.calls(lane);
+        let key = tally.key();
+        tally.advance();
+        key
     }
-}
-
-#[inline]
-fn advance(count: &mut u64) -> u64 {
-    *count += 1;
-    *count - 1
 }

@@ -25,7 +25,7 @@ pub use content::{Content, Fold, POISON, Stream};
 pub use datatype::{Datatype, Run};
 pub use group::{Group, Likeness};
 pub use layout::{Block, Layout};
-pub use ledger::{Channel, Ledger, MessageId};
+pub use ledger::{Channel, Ledger, MessageId, Tally};
 pub use named_buffer::NamedBuffer;
 pub use operand::Operand;
 pub use operation::{Operation, Predefined, UserOperation};

@@ -9,12 +9,19 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tick {
     Signal(u64),
-    /// The rank cannot pass until every signal with this key, on any rank, has happened.
+    /// The rank cannot pass until the one signal with this key has happened.
     Await(u64),
+    /// The same for a key that so many ranks signal.
+    AwaitAll(u64, u32),
+}
+
+impl Tick {
+    /// It waits for nothing, and only lets time pass.
+    pub const IDLE: Self = Self::AwaitAll(0, 0);
 }
 
 /// The time on `rank` after `ticks` of its ticks and before the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
     pub rank: usize,
     pub ticks: usize,
@@ -24,10 +31,24 @@ pub struct Moment {
 #[derive(Debug, Default)]
 pub struct Timeline {
     pub kept: bool,
+    /// Those that are not retired.
     pub ticks: Vec<Tick>,
+    retired: usize,
+    /// The places that were filled after they had been retired.
+    pub amendments: Vec<(usize, Tick)>,
 }
 
 impl Timeline {
+    pub fn new(kept: bool) -> Self {
+        Self { kept, ..Self::default() }
+    }
+
+    /// Hands over the oldest ticks.
+    pub fn retire(&mut self, count: usize) -> impl Iterator<Item = Tick> {
+        self.retired += count;
+        self.ticks.drain(..count)
+    }
+
     #[inline]
     pub fn push(&mut self, tick: Tick) {
         if self.kept {
@@ -38,20 +59,22 @@ impl Timeline {
     /// A place for a tick whose key depends on what a receive will match.
     #[inline]
     pub fn reserve(&mut self) -> usize {
-        let place = self.ticks.len();
-        self.push(Tick::Await(0));
+        let place = self.retired + self.ticks.len();
+        self.push(Tick::IDLE);
         place
     }
 
     #[inline]
     pub fn fill(&mut self, place: usize, tick: Tick) {
-        if let Some(reserved) = self.ticks.get_mut(place) {
-            *reserved = tick;
+        match place.checked_sub(self.retired) {
+            _ if !self.kept => {}
+            Some(index) => self.ticks[index] = tick,
+            None => self.amendments.push((place, tick)),
         }
     }
 
     pub fn now(&self, rank: usize) -> Moment {
-        Moment { rank, ticks: self.ticks.len() }
+        Moment { rank, ticks: self.retired + self.ticks.len() }
     }
 }
 
@@ -79,7 +102,7 @@ impl Order {
             for (rank, clocks) in clocks.iter_mut().enumerate() {
                 while let Some(tick) = timelines[rank].get(clocks.len() - 1) {
                     let mut now = clocks[clocks.len() - 1].clone();
-                    let (Tick::Signal(key) | Tick::Await(key)) = tick;
+                    let (Tick::Signal(key) | Tick::Await(key) | Tick::AwaitAll(key, _)) = tick;
                     match (tick, gates.get_mut(key)) {
                         (_, None) => {}
                         (Tick::Signal(_), Some((missing, known))) => {
@@ -87,8 +110,8 @@ impl Order {
                             learn(known, &now);
                             Rc::make_mut(known)[rank] = clocks.len() as u32;
                         }
-                        (Tick::Await(_), Some((0, known))) => learn(&mut now, known),
-                        (Tick::Await(_), Some(_)) => break,
+                        (_, Some((0, known))) => learn(&mut now, known),
+                        (_, Some(_)) => break,
                     }
                     clocks.push(now);
                     moved = true;

@@ -91,6 +91,12 @@ impl<'a> Context<'a> {
         &mut self.planner.state
     }
 
+    /// For a change that `State::open_epochs` shows. A loop that undoes it can still be replayed.
+    pub fn epochs_mut(&mut self) -> &mut State {
+        self.planner.epoch_changes += 1;
+        self.state_mut()
+    }
+
     /// Charges work that grows with the arguments, in units of about one call.
     pub fn spend(&self, work: usize) -> Result<()> {
         self.planner.fuel.spend(work)

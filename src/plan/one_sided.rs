@@ -42,7 +42,7 @@ pub enum WindowEvent {
     /// The window has its last contents.
     Close,
     /// Comes before the call, and prepares its buffers.
-    Access(Box<WindowAccess>),
+    Access(Rc<WindowAccess>),
     /// `None` is `lock_all`.
     Lock {
         target: Option<usize>,
@@ -91,6 +91,23 @@ pub enum WindowEvent {
         var: Var,
         bytes: i64,
     },
+}
+
+impl WindowEvent {
+    /// Whether it completes, at its origin, an access to the same window.
+    pub fn releases(&self, access: &WindowAccess) -> bool {
+        match *self {
+            Self::Flush { target: Some(target), reach } => match access.target {
+                Some(own) => own == target,
+                None => access.route == Route::Call && reach == Reach::Unlock,
+            },
+            Self::Flush { target: None, .. }
+            | Self::Fence { .. }
+            | Self::Complete(_)
+            | Self::Close => true,
+            _ => false,
+        }
+    }
 }
 
 #[derive(Debug)]

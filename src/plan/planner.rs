@@ -1,11 +1,11 @@
 //! Walks one case for one rank, a call at a time, so that no loop is ever unrolled in memory.
 
-use std::cell::Cell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::handles::Handles;
-use super::{Case, Context, Effect, Mark, Op};
+use super::replay::Recording;
+use super::{Case, Context, Effect, Fuel, Mark, Op};
 use crate::calls::State;
 use crate::diagnostic::Span;
 use crate::formula::Value;
@@ -31,34 +31,6 @@ pub struct Question {
 /// Each party's value, by its rank in the world.
 pub type Answer = Rc<rustc_hash::FxHashMap<usize, Value>>;
 
-/// The work that the planners of one check may still do, in units of about one call.
-#[derive(Clone, Debug)]
-pub struct Fuel(Rc<Cell<i64>>);
-
-impl Fuel {
-    pub fn new(work: u64) -> Self {
-        Self(Rc::new(Cell::new(work.try_into().unwrap_or(i64::MAX))))
-    }
-
-    pub fn unlimited() -> Self {
-        Self::new(u64::MAX)
-    }
-
-    #[inline]
-    pub fn spend(&self, work: usize) -> Result<()> {
-        self.0.set(self.0.get().saturating_sub_unsigned(work as u64));
-        if self.is_spent() {
-            refuse!("this is more work than a check does");
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub fn is_spent(&self) -> bool {
-        self.0.get() < 0
-    }
-}
-
 /// Where a rank is in one of the spec's loops.
 #[derive(Clone)]
 pub struct Iteration {
@@ -72,7 +44,7 @@ pub struct Iteration {
     pub first: i64,
 }
 
-enum Frame {
+pub(super) enum Frame {
     Loop {
         node: Rc<Node>,
         depth: usize,
@@ -80,6 +52,8 @@ enum Frame {
         next: usize,
         length: usize,
         outer: u64,
+        /// How many of its iterations have been recorded for a replay.
+        recorded: u8,
     },
     Group {
         node: Rc<Node>,
@@ -111,19 +85,20 @@ pub struct Planner {
     pub(super) handles: Handles,
     /// Counts the changes to `state` and `handles`.
     pub(super) version: u64,
+    /// Counts those of them that only opened or closed an epoch of a window.
+    pub(super) epoch_changes: u64,
     pub(super) ready: VecDeque<Rc<Op>>,
     pub(super) question: Option<Question>,
     pub(super) answers: Vec<Answer>,
     pub(super) fuel: Fuel,
     pub(super) watched: Vec<super::watch::Watched>,
-    frames: Vec<Frame>,
+    pub(super) frames: Vec<Frame>,
     memos: Vec<Option<Memo>>,
     /// The product of the lengths of the open loops.
-    repeats: u64,
+    pub(super) repeats: u64,
     iterations: u64,
     stage: Stage,
-    /// The ops so far of one iteration of a loop that repeats alike, and `version` at its start.
-    iteration: Option<(u64, Vec<Rc<Op>>)>,
+    pub(super) recording: Option<Recording>,
 }
 
 impl Planner {
@@ -135,6 +110,7 @@ impl Planner {
             state: State::default(),
             handles: Handles::default(),
             version: 0,
+            epoch_changes: 0,
             ready: VecDeque::new(),
             question: None,
             answers: Vec::new(),
@@ -145,7 +121,7 @@ impl Planner {
             repeats: 1,
             iterations: 0,
             stage: Stage::Fresh,
-            iteration: None,
+            recording: None,
         })
     }
 
@@ -166,47 +142,9 @@ impl Planner {
         }
     }
 
-    /// Call it before each `advance` to be spared the planning of long loops. If the loop that the
-    /// rank is in will make the same calls in each iteration that is left, this gives them; make
-    /// them for as long as `next_iteration` is true.
-    #[inline]
-    pub fn repetition(&mut self) -> Result<Option<Vec<Rc<Op>>>> {
-        const WORTHWHILE: usize = 16;
-        while self.ready.is_empty() && self.repeats > WORTHWHILE as u64 {
-            if let Some(Frame::Loop { node, depth, next, length, .. }) = self.frames.last() {
-                let is_long = node.repeats_alike
-                    && depth + 1 == node.loops.len()
-                    && length - next > WORTHWHILE;
-                match self.iteration.take().filter(|_| is_long && *next > 0) {
-                    Some((version, ops))
-                        if version == self.version
-                            && ops.iter().all(|op| op.function.is_some()) =>
-                    {
-                        return Ok(Some(ops));
-                    }
-                    _ => self.iteration = is_long.then(|| (self.version, Vec::new())),
-                }
-            }
-            self.step().map_err(|problem| self.locate(problem))?;
-            if let Some((_, ops)) = &mut self.iteration {
-                ops.extend(self.ready.iter().cloned());
-            }
-        }
-        Ok(None)
-    }
-
-    #[inline]
-    pub fn next_iteration(&mut self) -> bool {
-        let Some(Frame::Loop { node, depth, over, next, length, .. }) = self.frames.last_mut()
-        else {
-            return false;
-        };
-        if next == length {
-            return false;
-        }
-        self.values[node.loops[*depth].slot] = over.item(*next);
-        *next += 1;
-        true
+    /// Whether the last step has ops left.
+    pub fn is_within_step(&self) -> bool {
+        !self.ready.is_empty()
     }
 
     pub fn answer(&mut self, answer: Answer) {
@@ -215,7 +153,12 @@ impl Planner {
 
     /// The loop variables now: `round = 3, shift = 1`.
     pub fn position(&self) -> String {
-        let shown = self.frames.iter().filter_map(|frame| {
+        self.position_within(0)
+    }
+
+    /// The same for the loops inside the first `level` frames.
+    pub(super) fn position_within(&self, level: usize) -> String {
+        let shown = self.frames[level..].iter().filter_map(|frame| {
             let Frame::Loop { node, depth, .. } = frame else { return None };
             let binding = &node.loops[*depth];
             Some(format!("{} = {}", binding.name, self.values[binding.slot]))
@@ -243,7 +186,7 @@ impl Planner {
     }
 
     #[cold]
-    fn locate(&self, problem: Problem) -> Problem {
+    pub(super) fn locate(&self, problem: Problem) -> Problem {
         let problem = self.case.locate(problem, Some(self.rank));
         match self.position() {
             none if none.is_empty() => problem,
@@ -299,9 +242,9 @@ impl Planner {
     }
 
     #[inline]
-    fn step(&mut self) -> Result<()> {
+    pub(super) fn step(&mut self) -> Result<()> {
         match self.frames.last_mut().expect("the caller saw a frame") {
-            Frame::Loop { node, depth, over, next, length, outer } => {
+            Frame::Loop { node, depth, over, next, length, outer, .. } => {
                 if next == length {
                     self.repeats = *outer;
                     self.frames.pop();
@@ -367,7 +310,15 @@ impl Planner {
                 .at(&formula.span)
                 .hint("raise the limit with `--max-steps`"));
         }
-        self.frames.push(Frame::Loop { node: node.clone(), depth, over, next: 0, length, outer });
+        self.frames.push(Frame::Loop {
+            node: node.clone(),
+            depth,
+            over,
+            next: 0,
+            length,
+            outer,
+            recorded: 0,
+        });
         Ok(())
     }
 

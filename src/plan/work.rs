@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::{Var, Word};
 use crate::diagnostic::Span;
+use crate::model::order::Tick;
 use crate::model::random::mix;
 use crate::model::{Channel, Comm, Content, Fold, Layout, NamedBuffer, Operand, Operation};
 
@@ -225,19 +226,19 @@ impl Work {
         ranks.map(|rank| group.world_rank(rank)).collect()
     }
 
-    /// The keys of the ticks that a collective signals on entry.
-    pub fn signals(&self, key: u64) -> [u64; 2] {
-        [key, mix(!key, self.comm.world_rank() as u64)]
+    /// A collective's ticks on entry.
+    pub fn signals(&self, key: u64) -> [Tick; 2] {
+        [key, mix(!key, self.comm.world_rank() as u64)].map(Tick::Signal)
     }
 
-    /// The keys that it awaits on completion.
-    pub fn awaits(&self, key: u64) -> Vec<u64> {
+    /// Its ticks on completion.
+    pub fn awaits(&self, key: u64) -> Vec<Tick> {
         let mut needed = self.needed_ranks();
         needed.sort_unstable();
         needed.dedup();
         match needed.len() == self.comm.population() {
-            true => vec![key],
-            false => needed.into_iter().map(|rank| mix(!key, rank as u64)).collect(),
+            true => vec![Tick::AwaitAll(key, needed.len() as u32)],
+            false => needed.into_iter().map(|rank| Tick::Await(mix(!key, rank as u64))).collect(),
         }
     }
 }

@@ -107,8 +107,22 @@ pub struct Node {
     pub lets: Vec<Binding>,
     pub condition: Option<Formula>,
     pub action: Action,
-    /// It has a loop, and nothing in it reads the innermost loop's name or loops again.
-    pub repeats_alike: bool,
+}
+
+impl Node {
+    /// Whether anything in it may read this name.
+    pub fn reads(&self, slot: Slot) -> bool {
+        let formulas = self.loops.iter().chain(&self.lets).map(|binding| &binding.formula);
+        let in_callback =
+            |(_, given): &(_, Given)| matches!(given, Given::Steps(node, _) if node.reads(slot));
+        formulas.chain(&self.condition).any(|formula| formula.uses.contains(&slot))
+            || match &self.action {
+                Action::Group(children) => children.iter().any(|child| child.reads(slot)),
+                Action::Call(step) => {
+                    step.uses.contains(&slot) || step.fields.iter().any(in_callback)
+                }
+            }
+    }
 }
 
 #[derive(Debug)]

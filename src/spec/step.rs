@@ -54,13 +54,11 @@ pub struct StepReader<'a> {
     /// The names from `as`, which last to the end of the phase.
     outputs: Vec<(String, Slot)>,
     pub traits: Traits,
-    /// How many loops have been read.
-    loops: usize,
 }
 
 impl<'a> StepReader<'a> {
     pub fn new(scope: &'a mut Scope) -> Self {
-        Self { scope, outputs: Vec::new(), traits: Traits::default(), loops: 0 }
+        Self { scope, outputs: Vec::new(), traits: Traits::default() }
     }
 
     /// Leaves the node's names visible.
@@ -76,15 +74,11 @@ impl<'a> StepReader<'a> {
         let condition = table.formula("if", self.scope)?;
         loops.iter().chain(&lets).for_each(|binding| self.traits.note(&binding.formula));
         condition.iter().for_each(|condition| self.traits.uses.extend(&condition.uses));
-        self.loops += loops.len();
-        let loops_before = self.loops;
         let action = match table.get("call") {
             Some(call) => Action::Call(Rc::new(self.step(table, call)?)),
             None => self.group(table.require("steps", what)?)?,
         };
-        let is_unread = |innermost: &Binding| !self.traits.uses.contains(&innermost.slot);
-        let repeats_alike = self.loops == loops_before && loops.last().is_some_and(is_unread);
-        Ok(Node { loops, lets, condition, action, repeats_alike })
+        Ok(Node { loops, lets, condition, action })
     }
 
     fn group(&mut self, steps: Item) -> Result<Action> {
@@ -193,13 +187,7 @@ impl<'a> StepReader<'a> {
             FieldKind::Steps(names) => self.scoped(|reader| {
                 let (slots, _) = reader.provide(names)?;
                 let action = reader.group(item)?;
-                let node = Node {
-                    loops: vec![],
-                    lets: vec![],
-                    condition: None,
-                    action,
-                    repeats_alike: false,
-                };
+                let node = Node { loops: vec![], lets: vec![], condition: None, action };
                 Ok(Given::Steps(Rc::new(node), slots))
             })?,
             FieldKind::ErrorClass => Given::Formula(Rc::new(self.error_class(item)?), Vec::new()),

@@ -3,11 +3,14 @@
 use std::rc::Rc;
 
 use super::{Schedule, World};
+use crate::calls::Needs;
 use crate::plan::{Case, Fuel};
 use crate::problem::{Problem, Result};
 
 /// How many ways of matching wildcard receives are tried, with and without buffering.
 const SCHEDULES: usize = 32;
+/// More than a rank's turn takes, unless its steps are huge.
+const LAST_WORK: i64 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Thoroughness {
@@ -51,13 +54,27 @@ struct Run {
 
 fn simulate(case: &Rc<Case>, fuel: &Fuel, schedule: Schedule) -> Result<Run> {
     let mut world = World { schedule, ..World::new(case.clone(), 0, fuel.clone(), true)? };
-    while world.advance()? {}
+    let has_windows = case.phase().traits.needs.has(Needs::WINDOWS);
+    while world.advance()? {
+        if has_windows && fuel.left() < LAST_WORK {
+            verify_beginning(&mut world)?;
+            fuel.spend(usize::MAX)?;
+        }
+    }
     if world.ranks[0].timeline.kept {
         let order = world.order()?;
         world.verify_claims(&order)?;
         world.verify_windows(&order)?;
     }
     Ok(Run { chose: world.mail.had_wildcard, options: world.schedule.options })
+}
+
+/// A race in a loop that is too long to check mostly shows in its first iterations.
+fn verify_beginning(world: &mut World) -> Result<()> {
+    world.fuel.add(100 * LAST_WORK);
+    world.halt()?;
+    let order = world.order()?;
+    world.verify_windows(&order)
 }
 
 fn blame_buffering(case: &Rc<Case>, fuel: &Fuel, problem: Problem) -> Problem {

@@ -196,7 +196,7 @@ impl World {
         if !is_probe {
             return self.deliver(message, posted);
         }
-        posted.receiver.outcome.borrow_mut().gates.push(message.id.key);
+        posted.receiver.outcome.borrow_mut().gates.push(Tick::Await(message.id.key));
         self.progress(&posted.receiver);
         if let Some(var) = posted.wanted.message {
             self.mail.taken.insert((address.1, var), (message, posted));
@@ -231,10 +231,10 @@ impl World {
         if self.ranks[receiver.rank].timeline.kept {
             let posted_key = message.id.posted_key();
             self.ranks[receiver.rank].timeline.fill(posted.moment.ticks, Tick::Signal(posted_key));
-            receiver.outcome.borrow_mut().gates.push(message.id.key);
+            receiver.outcome.borrow_mut().gates.push(Tick::Await(message.id.key));
             receiver.outcome.borrow_mut().causes.push(message.sent);
             if message.mode == SendMode::Synchronous {
-                sender.outcome.borrow_mut().gates.push(posted_key);
+                sender.outcome.borrow_mut().gates.push(Tick::Await(posted_key));
                 sender.outcome.borrow_mut().causes.push(posted.moment);
             }
             self.claims

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::{Activity, Status, World};
-use crate::model::order::{Moment, Tick};
+use crate::model::order::Moment;
 use crate::plan::{Agreed, Collective, Effect, Flow, Function, Input, Question, Work};
 use crate::problem::{Problem, Result};
 
@@ -42,9 +42,7 @@ impl World {
         let (rank, work) = (activity.rank, &activity.work);
         let (key, entered) =
             (self.ranks[rank].ledger.collective(collective(work).lane), self.now(rank));
-        work.signals(key)
-            .into_iter()
-            .for_each(|key| self.ranks[rank].timeline.push(Tick::Signal(key)));
+        work.signals(key).into_iter().for_each(|tick| self.ranks[rank].timeline.push(tick));
         let meeting = self.meetings.calls.entry(key).or_default();
         if let Err(problem) = meeting.compare(activity) {
             return Err(self.case.locate(problem, Some(rank)));

@@ -24,7 +24,7 @@ pub use transcript::{Passage, Repeated, Transcript, each_op, transcribe};
 
 use crate::calls::Needs;
 use crate::model::Ledger;
-use crate::model::order::{Moment, Timeline};
+use crate::model::order::{Moment, Tick, Timeline};
 use crate::plan::{Case, Fuel, Op, Planner, Var, Work};
 use crate::problem::{Problem, Result};
 use rustc_hash::FxHashMap;
@@ -41,6 +41,8 @@ struct World {
     facts: Option<script::Facts>,
     scribe: Option<transcript::Scribe>,
     fuel: Fuel,
+    /// The ranks only finish the steps that they are in.
+    is_halting: bool,
 }
 
 /// The choices that the standard leaves to a library.
@@ -88,8 +90,8 @@ struct Activity {
 
 #[derive(Default)]
 struct Outcome {
-    /// The keys of the ticks that its completion awaits.
-    gates: Vec<u64>,
+    /// What its completion awaits.
+    gates: Vec<Tick>,
     /// It cannot complete before any of these.
     causes: Vec<Moment>,
     truncated: bool,
@@ -110,7 +112,7 @@ impl World {
             Ok(Rank {
                 planner: Planner::new(case.clone(), rank, fuel.clone())?,
                 ledger: Ledger::new(key),
-                timeline: Timeline { kept, ticks: Vec::new() },
+                timeline: Timeline::new(kept),
                 queue: VecDeque::new(),
                 status: Status::Running,
                 requests: FxHashMap::default(),
@@ -127,6 +129,7 @@ impl World {
             windows: Default::default(),
             facts: None,
             scribe: None,
+            is_halting: false,
             case,
             fuel,
         })
@@ -151,6 +154,15 @@ impl World {
         }
         self.runnable.push_back(rank);
         Ok(true)
+    }
+
+    /// Stops at a point where no rank has passed a call that it has only half noted.
+    fn halt(&mut self) -> Result<()> {
+        self.is_halting = true;
+        while let Some(rank) = self.runnable.pop_front() {
+            while self.step(rank)? {}
+        }
+        Ok(())
     }
 
     /// Ends one of the things that an activity is missing.

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::{Activity, Status, World};
-use crate::model::order::Tick;
 use crate::model::{Comm, Shape};
 use crate::plan::{Arity, Awaited, Collective, Effect, Flow, Next, Op, Peer, Timing, Work};
 use crate::problem::Result;
@@ -19,6 +18,9 @@ impl World {
         }
         let op = match self.ranks[rank].queue.pop_front() {
             Some(op) => op,
+            None if self.is_halting && !self.ranks[rank].planner.is_within_step() => {
+                return Ok(false);
+            }
             None => match self.ranks[rank].planner.advance()? {
                 Next::Op(op) => self.admit(rank, op),
                 Next::Ask(question) => {
@@ -220,7 +222,7 @@ impl World {
             return Ok(());
         }
         let mut outcome = activity.outcome.borrow_mut();
-        outcome.gates.iter().for_each(|key| self.ranks[rank].timeline.push(Tick::Await(*key)));
+        outcome.gates.iter().for_each(|tick| self.ranks[rank].timeline.push(*tick));
         if let (Some(posted), Flow::Messages(_, Some(wanted))) = (outcome.cancelled, &work.flow) {
             self.claim_quiet(rank, op, &work.comm, *wanted, Some(posted));
         }

@@ -13,7 +13,7 @@ use super::World;
 use super::mail::Message;
 use crate::calls::Needs;
 use crate::model::{Block, Content, Ledger, MessageId};
-use crate::plan::{Case, Fuel, Next, Op, Planner, Work};
+use crate::plan::{Case, Fuel, Next, Op, Planner, Tape, Work};
 use crate::problem::Result;
 
 pub struct Script {
@@ -93,7 +93,7 @@ impl Script {
 
     /// See `Planner::repetition`.
     #[inline]
-    pub fn repetition(&mut self) -> Result<Option<Vec<Rc<Op>>>> {
+    pub fn repetition(&mut self) -> Result<Option<Tape>> {
         self.planner.as_mut().map_or(Ok(None), Planner::repetition)
     }
 
@@ -116,12 +116,13 @@ impl Script {
     /// one. With no tag, any.
     pub fn message(
         &mut self,
-        ledger: &Ledger,
+        ledger: &mut Ledger,
         comm: u64,
         from: usize,
         tag: Option<i64>,
     ) -> Result<Option<Sent>> {
-        let is_new = |sent: &Sent| sent.id.number >= ledger.next_to_receive(sent.id.channel).number;
+        let mut is_new =
+            |sent: &Sent| sent.id.number >= ledger.next_to_receive(sent.id.channel).number;
         self.find(|facts| {
             let queue = facts.inbox.get_mut(&(comm, from as u32))?;
             while queue.front().is_some_and(|sent| !is_new(sent)) {

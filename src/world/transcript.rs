@@ -1,5 +1,6 @@
 //! Every rank's ops of one case, within the loops that they come from.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
@@ -10,7 +11,6 @@ use crate::diagnostic::Span;
 use crate::model::order::Order;
 use crate::plan::{Arg, Awaited, CType, Case, Effect, Fuel, Iteration, Next, Op, Planner, Timing};
 use crate::problem::{Problem, Result};
-use crate::spec::{Action, Given, Node};
 
 /// How many ops of all ranks a transcript may hold, repeats aside.
 const MOST_OPS: usize = 1_000_000;
@@ -36,7 +36,7 @@ pub struct Repeated {
 pub struct Transcript {
     pub ranks: Vec<Vec<Passage>>,
     /// For a case with windows: each rank's journal, and the order that is sure to hold.
-    pub windows: Option<(Vec<crate::judge::Journal>, Order)>,
+    pub windows: Option<(BTreeMap<usize, crate::judge::Journal>, Order)>,
 }
 
 /// Calls `visit` with each op, a callback's before its caller, and how many it stands for. Ops
@@ -75,7 +75,7 @@ pub fn transcribe(case: &Rc<Case>, seed: u64, abridge: bool) -> Result<Transcrip
             // Another matching of the wildcards would give another order.
             let unordered: Vec<_> = world.ranks.iter().map(|_| Vec::new()).collect();
             let order = if world.mail.had_wildcard { None } else { Some(world.order()?) };
-            let journals = (0..case.size).map(|rank| world.windows.take_journal(rank)).collect();
+            let journals = std::mem::take(&mut world.windows.journals);
             windows = Some((journals, order.unwrap_or_else(|| Order::new(&unordered))));
         }
         scribe = world.scribe.take().expect("it was given one");
@@ -176,7 +176,7 @@ impl Page {
                 each_op(second, &mut |_, times, _| weight += times);
             }
             if weight.saturating_mul(now.length as u64) >= WORTH_ABRIDGING
-                && !reads(&now.node, now.node.loops[now.depth].slot)
+                && !now.node.reads(now.node.loops[now.depth].slot)
                 && is_steady(first, second)
             {
                 (*times, repeated.is_abridged) = (now.length as u64 - 2, true);
@@ -185,16 +185,6 @@ impl Page {
             }
         }
     }
-}
-
-fn reads(node: &Node, slot: usize) -> bool {
-    let formulas = node.loops.iter().chain(&node.lets).map(|binding| &binding.formula);
-    let has_steps = |(_, given): &(_, Given)| matches!(given, Given::Steps(..));
-    formulas.chain(&node.condition).any(|formula| formula.uses.contains(&slot))
-        || match &node.action {
-            Action::Group(children) => children.iter().any(|child| reads(child, slot)),
-            Action::Call(step) => step.uses.contains(&slot) || step.fields.iter().any(has_steps),
-        }
 }
 
 /// Whether an iteration leaves all as it found it: each op is a replay, or belongs to a transfer

@@ -1,20 +1,21 @@
 //! One-sided calls in the simulation: who waits for a lock, a post or a complete, and afterwards
 //! whether each window's accesses are valid.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use super::{Activity, World};
 use crate::diagnostic::Span;
-use crate::judge::Journal;
+use crate::judge::{Journal, Seen, histories};
 use crate::model::order::{Moment, Order};
 use crate::plan::{Collective, Effect, Flow, OneSided, Op, Reach, Var, WindowEvent, Work};
 use crate::problem::Result;
 
 #[derive(Default)]
 pub struct Windows {
-    journals: FxHashMap<usize, Journal>,
+    pub(super) journals: BTreeMap<usize, Journal>,
     /// By key, when each post and complete was made.
     signalled: FxHashMap<u64, Moment>,
     awaiting: FxHashMap<u64, Rc<Activity>>,
@@ -22,12 +23,6 @@ pub struct Windows {
     unchecked: Vec<(u64, Span, Moment)>,
     /// By window.
     locks: FxHashMap<u64, Locks>,
-}
-
-impl Windows {
-    pub(super) fn take_journal(&mut self, rank: usize) -> Journal {
-        self.journals.remove(&rank).unwrap_or_default()
-    }
 }
 
 #[derive(Default)]
@@ -53,6 +48,13 @@ impl Locks {
     }
 }
 
+/// A simulated access has no buffers to look at.
+fn log_unseen(journal: &mut Journal) {
+    while let Some(finished) = journal.next_finished() {
+        journal.log(finished, Seen::default());
+    }
+}
+
 impl World {
     /// Returns what the rank waits for.
     pub(super) fn one_sided(
@@ -63,7 +65,9 @@ impl World {
     ) -> Vec<Rc<Activity>> {
         let (now, timeline) = (self.now(rank), &mut self.ranks[rank].timeline);
         if timeline.kept {
-            self.windows.journals.entry(rank).or_default().note(&op.span, effect, timeline);
+            let journal = self.windows.journals.entry(rank).or_default();
+            journal.note(&op.span, effect, 0, timeline);
+            log_unseen(journal);
         }
         let comm = &effect.window.comm;
         let waiting = |world: &Self| {
@@ -133,6 +137,7 @@ impl World {
     pub(super) fn complete_access(&mut self, rank: usize, request: Var) {
         if let Some(journal) = self.windows.journals.get_mut(&rank) {
             journal.note_completion(request, &self.ranks[rank].timeline);
+            log_unseen(journal);
         }
     }
 
@@ -170,7 +175,7 @@ impl World {
 
     pub(super) fn verify_windows(&mut self, order: &Order) -> Result<()> {
         for (key, span, start) in &self.windows.unchecked {
-            if !order.before(self.windows.signalled[key], *start) {
+            if self.windows.signalled.get(key).is_some_and(|post| !order.before(*post, *start)) {
                 let message = "with `mode_nocheck`, the target must surely have posted by now";
                 return Err(self
                     .problem(start.rank, message)
@@ -178,18 +183,9 @@ impl World {
                     .hint("put a `barrier` after `win_post`"));
             }
         }
-        let mut journals: Vec<(usize, Journal)> = self.windows.journals.drain().collect();
-        journals.sort_unstable_by_key(|journal| journal.0);
-        let mut inboxes = FxHashMap::<usize, Vec<_>>::default();
-        for (target, entry) in journals.iter_mut().flat_map(|journal| journal.1.entries.drain(..)) {
-            inboxes.entry(target).or_default().push(entry);
-        }
-        for (rank, journal) in journals {
-            let mut inbox = inboxes.remove(&rank).unwrap_or_default();
-            for part in &journal.parts {
-                part.history(&mut inbox, order)
-                    .map_err(|problem| self.case.locate(problem, Some(rank)))?;
-            }
+        for history in histories(&mut self.windows.journals)? {
+            let rank = history.part.window.comm.world_rank();
+            history.verify(order).map_err(|problem| self.case.locate(problem, Some(rank)))?;
         }
         Ok(())
     }

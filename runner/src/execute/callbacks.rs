@@ -16,7 +16,7 @@ impl Executor<'_> {
         let mut ran = vec![false; expected.len()];
         let mut handler = |invocation: Invocation| {
             let reply = self.answer(op, &mut ran, invocation);
-            position::enter(op);
+            position::enter(&op.span);
             reply
         };
         let code = handling(&mut handler, || frame.call(entry));

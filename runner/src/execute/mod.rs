@@ -1,12 +1,14 @@
 //! Makes one rank's calls of one case on the real library, and hands what it sees to the judge.
 
 mod arguments;
+mod batch;
 mod callbacks;
 mod completion;
 mod messages;
 mod one_sided;
 mod optional;
 mod repetition;
+mod routine;
 mod transfers;
 
 use std::rc::Rc;
@@ -54,6 +56,8 @@ pub struct Executor<'a> {
     judged: Vec<(Receipt, Judgement)>,
     /// In a phase that has any.
     windows: Option<Windows>,
+    /// While a tape runs, the variables of the loops that it has unrolled.
+    inner_loops: Option<Rc<str>>,
     /// A spec's step has ended MPI.
     pub finalized: bool,
     /// The handle that came with the last `Mark::Bind`.
@@ -79,7 +83,7 @@ impl<'a> Executor<'a> {
             script: Script::new(case.clone(), rank, seed)?,
             ledger: Ledger::new(case.key(seed)),
             // Other claims about order are the checker's to prove.
-            timeline: Timeline { kept: has_windows, ticks: Vec::new() },
+            timeline: Timeline::new(has_windows),
             vars: FxHashMap::default(),
             homes: FxHashMap::default(),
             requests: FxHashMap::default(),
@@ -89,6 +93,7 @@ impl<'a> Executor<'a> {
             absent: Vec::new(),
             judged: Vec::new(),
             windows: has_windows.then(|| Windows::new(case.key(seed))),
+            inner_loops: None,
             finalized: false,
             marked: 0,
             outcome: RankOutcome::default(),
@@ -99,13 +104,16 @@ impl<'a> Executor<'a> {
     /// Runs up to the next mark. `None` at the end of the case, and once the rank has abandoned it.
     pub fn run_to_mark(&mut self) -> Option<Mark> {
         while !self.outcome.abandoned {
-            let next = self.script.repetition().and_then(|repeated| {
-                repeated.into_iter().for_each(|ops| drop(self.repeat(&ops)));
-                position::count_op();
-                self.script.next_op()
-            });
+            let next = match self.script.repetition() {
+                Ok(Some(tape)) => {
+                    self.repeat(&tape).ok();
+                    continue;
+                }
+                Ok(None) => self.script.next_op(),
+                Err(problem) => Err(problem),
+            };
+            position::count_op();
             match next {
-                Ok(_) if self.outcome.abandoned => break,
                 Ok(None) => break,
                 Ok(Some(op)) => match op.effect {
                     Effect::Mark(mark) => {
@@ -144,7 +152,7 @@ impl<'a> Executor<'a> {
 
     #[inline]
     fn run(&mut self, op: &Op) -> Progress {
-        position::enter(op);
+        position::enter(&op.span);
         match &op.effect {
             Effect::Transfer(work, timing) => self.transfer(op, work, *timing)?,
             Effect::Start(started) => self.start(op, started)?,
@@ -185,6 +193,14 @@ impl<'a> Executor<'a> {
         if let Some(fault) = mpi::callbacks::take_trouble() {
             self.record(&op.span, fault);
         }
+        if let Some(windows) = &mut self.windows {
+            windows.follow(&mut self.timeline);
+        }
+        self.progress()
+    }
+
+    #[inline]
+    fn progress(&self) -> Progress {
         if self.outcome.abandoned { Err(Abandoned) } else { Ok(()) }
     }
 
@@ -201,9 +217,10 @@ impl<'a> Executor<'a> {
         match fault {
             Fault::Library(_) if self.outcome.failure.is_some() => {}
             Fault::Library(text) => {
-                let text = match self.script.position() {
-                    none if none.is_empty() => text,
-                    position => format!("{text}, with {position}"),
+                let text = match (self.script.position(), self.inner_loops.as_deref()) {
+                    (none, _) if none.is_empty() => text,
+                    (position, None | Some("")) => format!("{text}, with {position}"),
+                    (outer, Some(inner)) => format!("{text}, with {outer}, {inner}"),
                 };
                 self.outcome.failure = Some(Failure { span: span.clone(), text });
             }

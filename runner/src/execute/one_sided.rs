@@ -1,8 +1,7 @@
 //! One-sided calls: the runner's part around them, and the judging of windows after a case.
 
-use anyhow::Result;
-use mpispec::judge::{Machine, Windows};
-use mpispec::model::order::Order;
+use anyhow::{Result, anyhow};
+use mpispec::judge::{Hearing, Machine, Parcel, Windows};
 use mpispec::plan::{OneSided, Op, Var};
 use mpispec::problem::Problem;
 use rustc_hash::FxHashMap;
@@ -11,7 +10,7 @@ use super::{Executor, Progress};
 use crate::job::coordinator::Coordinator;
 use crate::mpi::window_memory;
 
-struct Variables<'a>(&'a mut FxHashMap<Var, i64>);
+pub struct Variables<'a>(pub &'a mut FxHashMap<Var, i64>);
 
 impl Machine for Variables<'_> {
     fn get(&self, var: Var) -> usize {
@@ -46,7 +45,7 @@ impl Executor<'_> {
         self.note_windows(result);
     }
 
-    fn note_windows(&mut self, result: Result<(), Problem>) {
+    pub(super) fn note_windows(&mut self, result: Result<(), Problem>) {
         if let Some(failure) = self.windows.as_mut().and_then(Windows::take_failure) {
             self.outcome.failure.get_or_insert(failure);
         }
@@ -70,19 +69,30 @@ impl Executor<'_> {
     /// Tells each target of the accesses to it, and judges this rank's windows. All ranks must
     /// call it together. False if the case has none.
     pub fn judge_windows(&mut self, coordinator: &Coordinator) -> Result<bool> {
-        let Some(windows) = &mut self.windows else { return Ok(false) };
+        let Some(windows) = self.windows.take() else { return Ok(false) };
         let (rank, size) = (coordinator.rank(), coordinator.size());
-        let timelines = coordinator.share(Some(std::mem::take(&mut self.timeline.ticks)))?;
-        let timelines: Vec<_> = timelines.into_iter().map(|(_, ticks)| ticks).collect();
-        let mut by_target = windows.take_entries(size);
-        let mut entries = std::mem::take(&mut by_target[rank]);
-        for shift in 1..size {
-            let (to, from) = ((rank + shift) % size, (rank + size - shift) % size);
-            let told = coordinator
-                .exchange(Some((to, &std::mem::take(&mut by_target[to]))), Some(from))?;
-            entries.extend(told.into_iter().flatten());
+        let mut hearing = Hearing::new(windows, std::mem::take(&mut self.timeline), size);
+        for shift in 0..size {
+            let (mut to, mut from) =
+                (Some((rank + shift) % size), Some((rank + size - shift) % size));
+            let mut sent = 0;
+            while to.is_some() || from.is_some() {
+                let out = to.map(|to| hearing.parcel(to, &mut sent)).transpose();
+                let out = out.map_err(|problem| anyhow!("{}", problem.message()))?;
+                let (dest, has_more) = (to, |parcel: &Parcel| !parcel.is_last);
+                to = to.filter(|_| out.as_ref().is_some_and(has_more));
+                let told = if shift == 0 {
+                    out
+                } else {
+                    coordinator.exchange(dest.zip(out.as_ref()), from)?
+                };
+                if let Some((source, parcel)) = from.zip(told) {
+                    from = has_more(&parcel).then_some(source);
+                    hearing.accept(source, parcel);
+                }
+            }
         }
-        let result = windows.judge(entries, &Order::new(&timelines), &mut self.outcome);
+        let result = hearing.judge(&mut self.outcome);
         self.note_windows(result);
         Ok(true)
     }

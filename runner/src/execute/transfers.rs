@@ -123,7 +123,7 @@ impl Executor<'_> {
             Flow::Collective(Collective { lane, operation, .. }) => {
                 key = self.ledger.collective(*lane);
                 if self.timeline.kept {
-                    self.timeline.ticks.extend(work.signals(key).map(Tick::Signal));
+                    self.timeline.ticks.extend(work.signals(key));
                 }
                 if let (Some(Operation::User(_)), Some(buffer)) =
                     (operation, work.send.as_ref().or(work.recv.as_ref()))
@@ -175,7 +175,8 @@ impl Executor<'_> {
         };
         let Peer::Rank(source) = wanted.source else { return Ok(()) };
         let from = work.comm.peers().world_rank(source);
-        let Some(sent) = self.script.message(&self.ledger, work.comm.id, from, wanted.tag)? else {
+        let Some(sent) = self.script.message(&mut self.ledger, work.comm.id, from, wanted.tag)?
+        else {
             return Ok(());
         };
         let compared = memory.compare(
@@ -203,7 +204,7 @@ impl Executor<'_> {
         }
         let mut judgement = Ok(());
         if let (Flow::Collective(_), true) = (&work.flow, self.timeline.kept) {
-            self.timeline.ticks.extend(work.awaits(loaded.key).into_iter().map(Tick::Await));
+            self.timeline.ticks.extend(work.awaits(loaded.key));
         }
         if let (Flow::Collective(_), Some(_)) = (&work.flow, &work.recv) {
             let peers = self.script.peers(loaded.key).map_err(Fault::from);

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use mpispec::diagnostic::Span;
-use mpispec::plan::Op;
 use serde::{Deserialize, Serialize};
 
 /// The span of the step that is running: its start in the high half, its end in the low one.
@@ -87,8 +86,15 @@ fn update(word: usize, change: impl FnOnce(u64) -> u64) {
 }
 
 #[inline]
-pub fn enter(op: &Op) {
-    update(STEP, |_| (op.span.start as u64) << 32 | op.span.end as u64);
+pub fn enter(step: &Span) {
+    update(STEP, |_| (step.start as u64) << 32 | step.end as u64);
+}
+
+/// `count_op` so many times, and `enter`.
+#[inline]
+pub fn advance(ops: u64, step: &Span) {
+    update(OPS, |before| before + ops);
+    enter(step);
 }
 
 /// Call it for each op of the script. The count leads back to the loop variables.

@@ -231,11 +231,7 @@ fn remote(cx: &mut Context, action: Action) -> Result<()> {
     let has_request = cx.function.name.starts_with('r');
     let request = has_request.then(|| cx.new_var());
     if !cx.doomed() {
-        handle
-            .state_mut(cx)
-            .epochs
-            .admit(target, has_request)
-            .map_err(crate::problem::Problem::new)?;
+        handle.epochs(cx).admit(target, has_request).map_err(crate::problem::Problem::new)?;
     }
     let [from, compared, into] = handle.window.buffers.map(|var| Arg::from(Word::Var(var)));
     let mut args = match action {
@@ -256,7 +252,7 @@ fn remote(cx: &mut Context, action: Action) -> Result<()> {
     let (target, route) =
         (target.filter(|_| !cx.doomed()), request.map_or(Route::Call, Route::Request));
     let access = WindowAccess { action, target, disp, block, origin, compare, result, route };
-    handle.note(cx, WindowEvent::Access(Box::new(access)));
+    handle.note(cx, WindowEvent::Access(access.into()));
     cx.call(args, Effect::None);
     request.map_or(Ok(()), |var| requests::open(cx, var, None, false))
 }
@@ -332,9 +328,9 @@ fn local(cx: &mut Context, action: Action) -> Result<()> {
     }
     let origin = action.writes().then(|| ours.buffer(cx, Direction::Send)).transpose()?;
     let result = action.reads().then(|| ours.buffer(cx, Direction::Recv)).transpose()?;
-    handle.state_mut(cx).epochs.has_stored |= action.writes() && target == own;
+    handle.epochs(cx).has_stored |= action.writes() && target == own;
     let (target, route) = (Some(target), Route::Memory(base, disp * unit));
     let access = WindowAccess { action, target, disp, block, origin, compare: None, result, route };
-    handle.note(cx, WindowEvent::Access(Box::new(access)));
+    handle.note(cx, WindowEvent::Access(access.into()));
     Ok(())
 }

@@ -19,7 +19,7 @@ pub enum Fence {
     Used,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Epochs {
     pub fence: Fence,
     pub fences: u64,

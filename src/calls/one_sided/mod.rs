@@ -15,7 +15,7 @@ pub use queries::{CALLS as QUERIES, window_attribute};
 pub use synchronization::CALLS as EPOCHS;
 pub use windows::CALLS as WINDOWS;
 
-use super::Field;
+use super::{Field, State};
 use crate::constant;
 use crate::formula::{ObjectKind, Value};
 use crate::plan::{Arg, CType, Context, Effect, OneSided, Var, Window, WindowEvent, Word};
@@ -49,6 +49,16 @@ pub struct Windows {
     open: FxHashMap<Var, Open>,
     /// By communicator, how many it has had.
     made: FxHashMap<u64, u64>,
+}
+
+/// The epochs of all of a rank's windows at one time.
+#[derive(PartialEq)]
+pub struct OpenEpochs(Vec<epochs::Epochs>);
+
+impl State {
+    pub fn open_epochs(&self) -> OpenEpochs {
+        OpenEpochs(self.windows.open.values().map(|open| open.epochs.clone()).collect())
+    }
 }
 
 struct Open {
@@ -117,6 +127,10 @@ impl Handle {
 
     fn state_mut<'a>(&self, cx: &'a mut Context) -> &'a mut Open {
         cx.state_mut().windows.open.get_mut(&self.var).expect("an open window")
+    }
+
+    fn epochs<'a>(&self, cx: &'a mut Context) -> &'a mut epochs::Epochs {
+        &mut cx.epochs_mut().windows.open.get_mut(&self.var).expect("an open window").epochs
     }
 
     fn note(&self, cx: &mut Context, event: WindowEvent) {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::epochs::{Epochs, Fence, Side};
+use super::epochs::{Fence, Side};
 use super::{Handle, TARGET, WIN, on_a_window};
 use crate::calls::{Call, Field};
 use crate::constant;
@@ -122,10 +122,6 @@ pub const CALLS: &[Call] = &[
         .example(exposure_ended_by!("win_test")),
 ];
 
-fn epochs<'a>(cx: &'a mut Context, handle: &Handle) -> &'a mut Epochs {
-    &mut handle.state_mut(cx).epochs
-}
-
 /// Refuses the call for this reason, unless that is what the step tests.
 fn forbid(cx: &Context, why: Option<&str>) -> Result<()> {
     why.map_or(Ok(()), |why| {
@@ -140,7 +136,7 @@ fn read_asserts(cx: &mut Context, handle: &Handle, allowed: &[Constant]) -> Resu
         allowed.iter().copied().find(|c| value.is(*c)).ok_or_else(|| value.is_not(&names()))
     };
     let asserts = cx.optional(&ASSERT, |value| value.one_or_each(one))?.unwrap_or_default();
-    if std::mem::take(&mut epochs(cx, handle).has_stored) && asserts.contains(&NOSTORE) {
+    if std::mem::take(&mut handle.epochs(cx).has_stored) && asserts.contains(&NOSTORE) {
         cx.invalid(&ASSERT, "the window was stored to since the last synchronization")?;
     }
     Ok(asserts)
@@ -168,7 +164,7 @@ fn fence(cx: &mut Context) -> Result<()> {
     let timing = if cx.doomed() { Timing::Refused } else { Timing::Blocking };
     cx.call(vec![Word::Flags(asserts).into(), handle.arg()], Effect::Transfer(work, timing));
     if !cx.doomed() {
-        let state = epochs(cx, &handle);
+        let state = handle.epochs(cx);
         state.fence = if nosucceed { Fence::Shut } else { Fence::Ajar };
         state.fences += 1;
         let key = mix(handle.window.id, state.fences);
@@ -216,7 +212,7 @@ fn acquire(
     args.extend([Word::Flags(asserts).into(), handle.arg()]);
     cx.call(args, Effect::None);
     if !cx.doomed() {
-        let state = epochs(cx, handle);
+        let state = handle.epochs(cx);
         state.fence = Fence::Shut;
         state.locks.insert(target);
         handle.note(cx, WindowEvent::Lock { target, exclusive, nocheck });
@@ -242,7 +238,7 @@ fn flush(cx: &mut Context, reach: Reach) -> Result<()> {
     );
     if !cx.doomed() {
         if reach == Reach::Unlock {
-            epochs(cx, &handle).locks.remove(&target);
+            handle.epochs(cx).locks.remove(&target);
         }
         handle.note(cx, WindowEvent::Flush { target, reach });
     }
@@ -298,7 +294,7 @@ fn begin(cx: &mut Context, side: Side) -> Result<()> {
     if cx.doomed() {
         return Ok(());
     }
-    let (own, state) = (handle.window.comm.rank, epochs(cx, &handle));
+    let (own, state) = (handle.window.comm.rank, handle.epochs(cx));
     let keyed = peers.into_iter().map(|peer| {
         let pair = if side == Side::Origin { [own, peer] } else { [peer, own] };
         let count = &mut state.pairings.entry(pair).or_default()[side as usize];
@@ -336,7 +332,7 @@ fn end(cx: &mut Context, side: Side) -> Result<()> {
         cx.call(vec![handle.arg()], Effect::None);
     }
     if !cx.doomed() {
-        let state = epochs(cx, &handle);
+        let state = handle.epochs(cx);
         state.has_stored = false;
         let peers = state.groups[side as usize].take().into_iter().flatten();
         let peers = peers.map(|(peer, key)| (peer, !key));

@@ -1,24 +1,29 @@
 //! What windows start with and what origins send, where the spec does not say.
 
-use std::rc::Rc;
+use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
 use crate::model::random::mix;
-use crate::model::window::{Role, is_arithmetic, modest_values};
+use crate::model::window::{Bytes, Role, is_arithmetic, modest_values};
 use crate::model::{Block, Content, Operand, Operation, Predefined};
 use crate::plan::{Buffer, Contents, Window, WindowAccess};
 use crate::problem::Result;
+
+/// How many places have a count of their own.
+const MOST_PLACES: usize = 100_000;
 
 pub struct Source {
     key: u64,
     /// By a place in a window and an operation, how often this rank has aimed it there.
     visits: FxHashMap<u64, u64>,
+    /// The same for all further places together. None of those visits counts as a first.
+    other_visits: u64,
 }
 
 impl Source {
     pub fn new(key: u64) -> Self {
-        Self { key, visits: FxHashMap::default() }
+        Self { key, visits: FxHashMap::default(), other_visits: 1 }
     }
 
     pub fn contents(&self, window: &Window, contents: &Contents) -> Result<Vec<u8>> {
@@ -28,22 +33,23 @@ impl Source {
             (Contents::Modest, Some(basic)) if is_arithmetic(basic) => {
                 Ok(modest_values(basic, Role::Term, key, block.count as usize))
             }
-            _ => stream(&Content::Pattern(key), block),
+            _ => Content::Pattern(key).to_stream(block, block.stream_bytes()),
         }
     }
 
+    #[inline]
     pub fn operand(
         &mut self,
         window: &Window,
         access: &WindowAccess,
         origin: &Buffer,
-    ) -> Result<Rc<[u8]>> {
+    ) -> Result<Bytes> {
         let block = &origin.layout.blocks[0];
         let values = match &origin.stated {
-            Some(stated) => stated[0].to_vec(),
+            Some(stated) => Bytes::from_slice(&stated[0]),
             None => self.default_operand(window, access, block)?,
         };
-        Ok(if block.datatype.dense { values } else { as_read_back(block, &values) }.into())
+        Ok(if block.datatype.dense { values } else { as_read_back(block, &values).into() })
     }
 
     fn default_operand(
@@ -51,7 +57,7 @@ impl Source {
         window: &Window,
         access: &WindowAccess,
         block: &Block,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<Bytes> {
         let operation =
             access.action.operation().filter(|operation| !operation.is_one_sided_only());
         let facts = [
@@ -60,7 +66,11 @@ impl Source {
             operation.map_or(0, |o| o as u64 + 1),
         ];
         let place = facts.into_iter().fold(!self.key ^ window.id, mix);
-        let visits = self.visits.entry(place).or_default();
+        let has_room = self.visits.len() < MOST_PLACES;
+        let visits = match self.visits.entry(place) {
+            Entry::Vacant(_) if !has_room => &mut self.other_visits,
+            entry => entry.or_default(),
+        };
         *visits += 1;
         let (rank, ranks) = (window.comm.rank, window.comm.local.len());
         // The ranks' n-th accumulates to a place share a key, so that they can tie and take turns.
@@ -75,7 +85,7 @@ impl Source {
                 } else {
                     Role::Factor { origin: rank, is_first }
                 };
-                Ok(modest_values(basic, role, own, block.stream_bytes() / basic.extent()))
+                Ok(modest_values(basic, role, own, block.stream_bytes() / basic.extent()).into())
             }
             (Some(operation), _) => {
                 let operation = Operation::Predefined(operation);
@@ -86,8 +96,10 @@ impl Source {
     }
 }
 
-fn stream(content: &Content, block: &Block) -> Result<Vec<u8>> {
-    content.to_stream(block, block.stream_bytes())
+#[inline]
+fn stream(content: &Content, block: &Block) -> Result<Bytes> {
+    let mut stream = Bytes::from_elem(0, block.stream_bytes());
+    content.fill_stream(block, &mut stream).map(|()| stream)
 }
 
 /// A type that names a byte twice sends what was written there last, both times.

@@ -1,41 +1,103 @@
-//! The accesses to one rank's part of a window, from all origins.
+//! All the accesses to one rank's part of a window, and whether they are erroneous.
 
-use super::journal::{Entry, Part, Period};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::journal::{Journal, Part, Parts, Period};
+use super::log::{Reader, Told};
 use crate::diagnostic::Span;
 use crate::model::order::Order;
 use crate::model::window::{Access, Action, Flaw, flaw};
 use crate::problem::{Problem, Result};
 
-pub struct History {
+pub struct History<'a> {
+    pub part: &'a Part,
     /// An access's `step` is its index here and in `spans`.
     pub accesses: Vec<Access>,
     pub(super) spans: Vec<Span>,
+    /// The indices of those that are no load and no store.
+    calls: Vec<usize>,
+}
+
+/// The history of every part, by rank, from the journals of a simulation.
+pub fn histories(journals: &mut BTreeMap<usize, Journal>) -> Result<Vec<History<'_>>> {
+    journals.values_mut().for_each(Journal::seal);
+    let journals = &*journals;
+    let mut by_target: BTreeMap<_, _> =
+        journals.iter().map(|(rank, journal)| (*rank, History::of_each(&journal.parts))).collect();
+    for (origin, journal) in journals {
+        for (target, log) in &journal.logs {
+            if let Some(histories) = by_target.get_mut(target) {
+                let parts = &journals[target].parts;
+                History::add(
+                    histories,
+                    Reader::new(&journal.spool, &log.reel.chunks, *origin, parts),
+                )?;
+            }
+        }
+    }
+    Ok(by_target.into_values().flatten().collect())
+}
+
+impl<'a> History<'a> {
+    pub(super) fn of_each(parts: &'a Parts) -> Vec<Self> {
+        let empty =
+            |part| Self { part, accesses: Vec::new(), spans: Vec::new(), calls: Vec::new() };
+        parts.all.iter().map(empty).collect()
+    }
+
+    /// Adds one origin's accesses to the histories of its target's parts.
+    pub(super) fn add(histories: &mut [Self], mut log: Reader) -> Result<()> {
+        let mut unflushed = FxHashMap::<usize, Vec<usize>>::default();
+        while let Some(told) = log.read()? {
+            match told {
+                Told::Access { deed, span, is_direct, awaits_flush } => {
+                    let history = &mut histories[deed.window];
+                    let index = history.accesses.len();
+                    history.accesses.push(Access { step: index as u32, ..deed.access });
+                    history.spans.push(span);
+                    history.calls.extend((!is_direct).then_some(index));
+                    if awaits_flush {
+                        unflushed.entry(deed.window).or_default().push(index);
+                    }
+                }
+                Told::Flush { window, at } => {
+                    let flushed = unflushed.remove(&window).unwrap_or_default();
+                    flushed
+                        .into_iter()
+                        .for_each(|index| histories[window].accesses[index].completed = at);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses accesses that are erroneous.
+    pub fn verify(&self, order: &Order) -> Result<()> {
+        let part = self.part;
+        if let Some(flaw) = flaw(part.window.memory.stream_bytes(), &self.accesses, order) {
+            return Err(part.refusal(self, flaw));
+        }
+        for index in self.calls.iter().filter(|_| !part.has_forgotten) {
+            part.ensure_attached(self, &self.accesses[*index], order)?;
+            part.ensure_promises(self, &self.accesses[*index], order)?;
+        }
+        Ok(())
+    }
+
+    fn label(&self, problem: Problem, access: &Access) -> Problem {
+        let verb = match access.action {
+            Action::Read => "reads",
+            Action::Write => "writes",
+            Action::Accumulate(_) | Action::Fetch(_) => "accumulates",
+            Action::CompareAndSwap => "swaps",
+        };
+        problem.label(&self.spans[access.step as usize], format!("rank {} {verb}", access.origin()))
+    }
 }
 
 impl Part {
-    /// Takes the part's accesses out of `entries`, and refuses them if they are erroneous.
-    pub fn history(&self, entries: &mut Vec<Entry>, order: &Order) -> Result<History> {
-        let mut history = History { accesses: Vec::new(), spans: Vec::new() };
-        let mut calls = Vec::new();
-        for entry in entries.extract_if(.., |entry| entry.window == self.window.id) {
-            let Entry { mut access, span, disp, is_direct, .. } = entry;
-            let start = disp.saturating_mul(self.window.disp_unit).min(1 << 60);
-            access.runs.iter_mut().for_each(|run| run.displacement += start);
-            calls.extend((!is_direct).then_some(history.spans.len()));
-            history.accesses.push(Access { step: history.spans.len() as u32, ..access });
-            history.spans.push(span);
-        }
-        let size = self.window.memory.stream_bytes();
-        if let Some(flaw) = flaw(size, &history.accesses, order) {
-            return Err(self.refusal(&history, flaw));
-        }
-        for access in calls.into_iter().map(|index| &history.accesses[index]) {
-            self.ensure_attached(&history, access, order)?;
-            self.ensure_promises(&history, access, order)?;
-        }
-        Ok(history)
-    }
-
     fn refusal(&self, history: &History, flaw: Flaw) -> Problem {
         let (rank, size) = (self.window.comm.world_rank(), self.window.memory.stream_bytes());
         match flaw {
@@ -99,17 +161,5 @@ impl Part {
             }
             _ => Ok(()),
         }
-    }
-}
-
-impl History {
-    fn label(&self, problem: Problem, access: &Access) -> Problem {
-        let verb = match access.action {
-            Action::Read => "reads",
-            Action::Write => "writes",
-            Action::Accumulate(_) | Action::Fetch(_) => "accumulates",
-            Action::CompareAndSwap => "swaps",
-        };
-        problem.label(&self.spans[access.step as usize], format!("rank {} {verb}", access.origin()))
     }
 }

@@ -1,26 +1,17 @@
 //! One rank's record of its one-sided calls. The checker and the runner keep the same.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::log::{Log, Seen};
+use super::spool::Spool;
 use crate::diagnostic::Span;
 use crate::model::order::{Tick, Timeline};
-use crate::model::window::{Access, Lock, Time};
+use crate::model::window::{Lock, Time};
 use crate::plan::{OneSided, Reach, Route, Var, Window, WindowAccess, WindowEvent};
-
-/// An access, as its origin tells it to its target.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Entry {
-    pub(super) window: u64,
-    pub(super) span: Span,
-    /// The runs start here, in units that only the target knows.
-    pub(super) disp: i64,
-    pub(super) is_direct: bool,
-    pub access: Access,
-}
 
 /// A stretch of the target's time.
 pub(super) struct Period {
@@ -35,80 +26,119 @@ pub struct Part {
     pub(super) attachments: Vec<(Range<i64>, Period)>,
     /// When it has promised `mode_noput`.
     pub(super) unwritten: Vec<Period>,
+    /// It had too many periods to keep, so no access is held against them.
+    pub(super) has_forgotten: bool,
 }
 
-/// An access that is not complete at its target.
-struct Pending {
-    window: u64,
-    target: usize,
-    request: Option<Var>,
-    entry: usize,
+impl Part {
+    pub(super) fn forget_periods_beyond(&mut self, most: usize) {
+        if self.attachments.len() + self.unwritten.len() > most {
+            (self.attachments, self.unwritten, self.has_forgotten) = (Vec::new(), Vec::new(), true);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Parts {
+    pub all: Vec<Part>,
+    by_window: FxHashMap<u64, usize>,
+}
+
+impl Parts {
+    pub fn index(&self, window: u64) -> Option<usize> {
+        self.by_window.get(&window).copied()
+    }
+
+    pub(super) fn of(&mut self, window: &Window) -> &mut Part {
+        &mut self.all[self.by_window[&window.id]]
+    }
+}
+
+/// An access that has not been logged yet.
+pub struct Issued {
+    pub window: u64,
+    pub span: Span,
+    pub access: Rc<WindowAccess>,
+    /// The caller's number for its buffers.
+    pub loan: usize,
+    /// In the world.
+    target: Option<usize>,
+    pub(super) issued: Time,
+    /// When it was complete at its target, if it is.
+    pub(super) completed: Option<Time>,
+    pub(super) lock: Option<Lock>,
 }
 
 #[derive(Default)]
 pub struct Journal {
-    serial: u32,
-    /// Each with its target's rank in the world.
-    pub entries: Vec<(usize, Entry)>,
-    pub parts: Vec<Part>,
-    pending: Vec<Pending>,
+    serial: u64,
+    pub parts: Parts,
+    /// The accesses that are not complete at their origin.
+    open: Vec<Issued>,
+    /// Those that are, and have not been logged.
+    finished: VecDeque<Issued>,
+    /// The windows and world ranks to which accesses are logged that are not complete there.
+    unflushed: FxHashSet<(u64, usize)>,
     /// By window and target; `None` is `lock_all`.
     locks: FxHashMap<(u64, Option<usize>), Lock>,
+    /// By their target's rank in the world.
+    pub(super) logs: FxHashMap<usize, Log>,
+    pub(super) spool: Spool,
 }
 
 impl Journal {
+    #[inline]
     fn now(&mut self, rank: usize, timeline: &Timeline) -> Time {
         self.serial += 1;
         Time { moment: timeline.now(rank), serial: self.serial }
     }
 
-    fn part(&mut self, window: &Window) -> &mut Part {
-        self.parts.iter_mut().rfind(|part| part.window.id == window.id).expect("a filled window")
-    }
-
-    pub fn note(&mut self, span: &Span, effect: &OneSided, timeline: &mut Timeline) {
+    /// `loan` is for an access. Afterwards, `log` each access that has finished.
+    pub fn note(&mut self, span: &Span, effect: &OneSided, loan: usize, timeline: &mut Timeline) {
         let OneSided { window, event } = effect;
         let rank = window.comm.world_rank();
         let now = self.now(rank, timeline);
         let period = |from| Period { span: span.clone(), from, until: None };
-        let in_window = |pending: &Pending, _: &Access| pending.window == window.id;
         match event {
             WindowEvent::Fill { .. } => {
-                let (attachments, unwritten) = Default::default();
-                self.parts.push(Part { window: window.clone(), attachments, unwritten });
+                let (attachments, unwritten, has_forgotten) = Default::default();
+                self.parts.by_window.insert(window.id, self.parts.all.len());
+                self.parts.all.push(Part {
+                    window: window.clone(),
+                    attachments,
+                    unwritten,
+                    has_forgotten,
+                });
             }
-            WindowEvent::Access(access) => self.issue(span, window, access, now),
+            WindowEvent::Access(access) => self.issue(span, window, access, loan, now),
             // With `mode_nocheck` the library takes no lock, so it protects nothing.
             &WindowEvent::Lock { target, exclusive, nocheck: false } => {
                 self.locks.insert((window.id, target), Lock { epoch: now.serial, exclusive });
             }
             &WindowEvent::Flush { target, reach } => {
-                self.complete(now, |pending, access| {
-                    in_window(pending, access)
-                        && target.is_none_or(|target| target == pending.target)
-                        && (reach != Reach::Origin || !access.action.writes())
-                });
+                self.complete(effect, now, target, reach != Reach::Origin);
                 if reach == Reach::Unlock {
                     self.locks.remove(&(window.id, target));
                 }
             }
+            WindowEvent::Close => self.complete(effect, now, None, true),
             &WindowEvent::Fence { key, noput } => {
-                self.complete(now, in_window);
+                self.complete(effect, now, None, true);
                 self.end_promise(window, now);
                 timeline.push(Tick::Signal(key));
-                timeline.push(Tick::Await(key));
+                timeline.push(Tick::AwaitAll(key, window.comm.local.len() as u32));
                 let after = self.now(rank, timeline);
-                self.part(window).unwritten.extend(noput.then(|| period(after)));
+                self.parts.of(window).unwritten.extend(noput.then(|| period(after)));
             }
             WindowEvent::Post { keys, noput } => {
-                self.part(window).unwritten.extend(noput.then(|| period(now)));
+                self.parts.of(window).unwritten.extend(noput.then(|| period(now)));
                 keys.iter().for_each(|key| timeline.push(Tick::Signal(*key)));
             }
             WindowEvent::Start { posts, nocheck: false } => {
                 posts.iter().for_each(|post| timeline.push(Tick::Await(post.1)));
             }
             WindowEvent::Complete(keys) => {
-                self.complete(now, in_window);
+                self.complete(effect, now, None, true);
                 keys.iter().for_each(|key| timeline.push(Tick::Signal(*key)));
             }
             WindowEvent::Wait(completes) => {
@@ -117,68 +147,105 @@ impl Journal {
                 self.end_promise(window, after);
             }
             WindowEvent::Attach(bytes) => {
-                self.part(window).attachments.push((bytes.clone(), period(now)))
+                self.parts.of(window).attachments.push((bytes.clone(), period(now)))
             }
             WindowEvent::Detach(start) => {
-                let attachments = self.part(window).attachments.iter_mut().rev();
-                attachments
-                    .filter(|a| a.0.start == *start)
-                    .take(1)
-                    .for_each(|a| a.1.until = Some(now));
+                let mut attachments = self.parts.of(window).attachments.iter_mut();
+                if let Some((_, period)) = attachments.rfind(|it| it.0.start == *start) {
+                    period.until = Some(now);
+                }
             }
             _ => {}
         }
     }
 
-    /// A request completes at the origin, which ends only an access that does not write.
+    /// A Wait or a Test has completed this request, which may be a one-sided call's.
     pub fn note_completion(&mut self, request: Var, timeline: &Timeline) {
-        if let Some(part) = self.parts.last() {
-            let now = self.now(part.window.comm.world_rank(), timeline);
-            self.complete(now, |pending, access| {
-                pending.request == Some(request) && !access.action.writes()
-            });
+        let found = self.open.iter().position(|open| open.access.route == Route::Request(request));
+        if let Some(open) = found.map(|index| self.open.remove(index)) {
+            let now = self.now(open.issued.moment.rank, timeline);
+            self.finished.push_back(open.ended(now, false));
         }
     }
 
+    pub fn has_open_access(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    #[inline]
+    pub fn next_finished(&mut self) -> Option<Issued> {
+        self.finished.pop_front()
+    }
+
+    #[inline]
+    pub fn log(&mut self, finished: Issued, seen: Seen) {
+        let Some(target) = finished.target else { return };
+        self.logs.entry(target).or_default().access(&finished, seen, &mut self.spool);
+        if finished.completed.is_none() {
+            self.unflushed.insert((finished.window, target));
+        }
+    }
+
+    /// Call it before the logs are read.
+    pub(super) fn seal(&mut self) {
+        self.logs.values_mut().for_each(|log| log.reel.seal(&mut self.spool));
+    }
+
     fn end_promise(&mut self, window: &Window, now: Time) {
-        if let Some(period) = self.part(window).unwritten.last_mut() {
+        if let Some(period) = self.parts.of(window).unwritten.last_mut() {
             period.until.get_or_insert(now);
         }
     }
 
-    fn issue(&mut self, span: &Span, window: &Window, planned: &WindowAccess, now: Time) {
-        let &WindowAccess { action, target: Some(target), disp, route, .. } = planned else {
-            return;
+    #[inline]
+    fn issue(
+        &mut self,
+        span: &Span,
+        window: &Window,
+        access: &Rc<WindowAccess>,
+        loan: usize,
+        now: Time,
+    ) {
+        let lock = [access.target, None].iter().find_map(|key| self.locks.get(&(window.id, *key)));
+        let open = Issued {
+            window: window.id,
+            span: span.clone(),
+            access: access.clone(),
+            loan,
+            target: access.target.map(|target| window.comm.local.world_rank(target)),
+            issued: now,
+            completed: None,
+            lock: lock.copied(),
         };
-        let mut runs = Vec::new();
-        planned.block.for_each_run(|run, _| runs.push(run));
-        let lock =
-            [Some(target), None].iter().find_map(|key| self.locks.get(&(window.id, *key))).copied();
-        let (operand, fetched) = Default::default();
-        let access =
-            Access { step: 0, action, runs, operand, fetched, issued: now, completed: now, lock };
-        let is_direct = matches!(route, Route::Memory(..));
-        if !is_direct {
-            let request = if let Route::Request(var) = route { Some(var) } else { None };
-            self.pending.push(Pending {
-                window: window.id,
-                target,
-                request,
-                entry: self.entries.len(),
-            });
+        match access.route {
+            Route::Memory(..) => self.finished.push_back(open.ended(now, true)),
+            Route::Call | Route::Request(_) => self.open.push(open),
         }
-        let entry = Entry { window: window.id, span: span.clone(), disp, is_direct, access };
-        self.entries.push((window.comm.local.world_rank(target), entry));
     }
 
-    fn complete(&mut self, now: Time, is_over: impl Fn(&Pending, &Access) -> bool) {
-        self.pending.retain(|pending| {
-            let access = &mut self.entries[pending.entry].1.access;
-            let is_over = is_over(pending, access);
-            if is_over {
-                access.completed = now;
+    /// `target` is one rank of the window, or all.
+    #[inline]
+    fn complete(&mut self, effect: &OneSided, now: Time, target: Option<usize>, at_target: bool) {
+        let OneSided { window, event } = effect;
+        if at_target && !self.unflushed.is_empty() {
+            let target = target.map(|target| window.comm.local.world_rank(target));
+            let is_reached =
+                |it: &(u64, usize)| it.0 == window.id && target.is_none_or(|t| t == it.1);
+            for (window, target) in self.unflushed.extract_if(is_reached) {
+                self.logs.entry(target).or_default().flush(window, now, &mut self.spool);
             }
-            !is_over
-        });
+        }
+        let is_over = |open: &mut Issued| open.window == window.id && event.releases(&open.access);
+        for open in self.open.extract_if(.., is_over) {
+            self.finished.push_back(open.ended(now, at_target));
+        }
+    }
+}
+
+impl Issued {
+    /// An access that does not write is over at its target once it is at its origin.
+    #[inline]
+    fn ended(self, now: Time, at_target: bool) -> Self {
+        Self { completed: (at_target || !self.access.action.writes()).then_some(now), ..self }
     }
 }

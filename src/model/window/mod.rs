@@ -1,7 +1,8 @@
 //! One rank's part of a window, judged from the history of the accesses aimed at it.
 //!
 //! [`flaw`] says whether the standard defines the history's outcome, and [`verdict`] whether some
-//! serial order of the accesses gives what was observed.
+//! serial order of the accesses gives what was observed. [`witness`] is a quick try at such an
+//! order, for a history that is too long to hold.
 
 mod blame;
 mod element;
@@ -13,10 +14,14 @@ mod search;
 mod tests;
 mod validity;
 mod verdict;
+mod witness;
 
 pub use operand::{Role, is_arithmetic, modest_values};
 pub use validity::{Flaw, flaw};
 pub use verdict::{Verdict, Wrong, verdict};
+pub use witness::{Deed, Exposure, Testimony, witness};
+
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,11 +29,11 @@ use super::order::{Moment, Order};
 use super::{Predefined, Run};
 
 /// A moment, made exact among one rank's own one-sided calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Time {
     pub moment: Moment,
     /// Grows with each of the rank's calls on the window.
-    pub serial: u32,
+    pub serial: u64,
 }
 
 impl Time {
@@ -77,20 +82,23 @@ impl Action {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lock {
     /// Tells the origin's epochs apart.
-    pub epoch: u32,
+    pub epoch: u64,
     pub exclusive: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Most accesses are short, and there may be millions.
+pub type Bytes = smallvec::SmallVec<[u8; 24]>;
+
+#[derive(Clone, Debug)]
 pub struct Access {
     /// The caller's name for the step.
     pub step: u32,
     pub action: Action,
     /// In bytes from the window's start, in the order of the streams below.
-    pub runs: Vec<Run>,
+    pub runs: Rc<[Run]>,
     /// For a compare-and-swap, the new element and then the one to compare with.
-    pub operand: Vec<u8>,
-    pub fetched: Vec<u8>,
+    pub operand: Bytes,
+    pub fetched: Bytes,
     pub issued: Time,
     /// When the origin knows it to be over at the target.
     pub completed: Time,
@@ -100,6 +108,12 @@ pub struct Access {
 impl Access {
     pub fn origin(&self) -> usize {
         self.issued.moment.rank
+    }
+
+    /// Whether it writes, and is no compare-and-swap that found another value.
+    fn changes(&self) -> bool {
+        self.action.writes()
+            && (self.action != Action::CompareAndSwap || self.operand.ends_with(&self.fetched))
     }
 
     fn is_exclusive(&self) -> bool {

@@ -74,7 +74,7 @@ impl Region {
 fn for_each_piece(accesses: &[&Access], mut visit: impl FnMut(Range<usize>, Touch, bool)) {
     for (index, access) in accesses.iter().enumerate() {
         let mut offset = 0;
-        for run in &access.runs {
+        for run in access.runs.iter() {
             let (basic, start) = (run.basic, run.displacement as usize);
             let mut piece = |bytes: Range<usize>, is_value| {
                 let touch = Touch { access: index, basic, offset: offset + bytes.start };

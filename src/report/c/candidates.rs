@@ -43,7 +43,7 @@ pub fn outcome(basic: Basic, initial: &[u8], accesses: &[Access], order: &Order)
     let (mut touches, mut fetched) = (Vec::new(), Vec::new());
     for (access, each) in accesses.iter().enumerate() {
         let mut offset = 0;
-        for run in &each.runs {
+        for run in each.runs.iter() {
             for at in (0..run.bytes()).step_by(run.basic.extent()) {
                 let at = run.displacement as usize + at;
                 touches.push(Touch { access, basic: run.basic, at, offset });

@@ -111,7 +111,7 @@ impl Writer<'_, '_> {
             false => (Content::Pattern(0), "ANYTHING".into()),
         };
         if takes {
-            self.ledger.receive(channel);
+            self.ledger.received(channel).advance();
         }
         Ok(Arrival::Known(Known { source, id, block: sent_block(&sender).clone(), content, data }))
     }

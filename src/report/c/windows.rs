@@ -10,13 +10,12 @@ use super::code::{Expr, c};
 use super::data::{list, literal, numbers};
 use super::rank::Writer;
 use super::shared::Shared;
-use crate::judge::Source;
+use crate::judge::{Source, histories};
 use crate::model::Block;
-use crate::plan::{
-    Buffer, Effect, OneSided, Reach, Route, Var, Window, WindowAccess, WindowEvent, Word,
-};
+use crate::model::window::Access;
+use crate::plan::{Buffer, Effect, OneSided, Route, Var, Window, WindowAccess, WindowEvent, Word};
 use crate::problem::Result;
-use crate::world::{Transcript, each_op};
+use crate::world::{Passage, Transcript, each_op};
 
 /// All the data of a case's windows.
 #[derive(Default)]
@@ -43,8 +42,7 @@ pub struct Windows {
 /// A buffer of an access that is not complete at its origin.
 struct Lent {
     window: u64,
-    target: Option<usize>,
-    route: Route,
+    access: Rc<WindowAccess>,
     slot: usize,
     result: Option<(Buffer, Candidates)>,
 }
@@ -55,55 +53,69 @@ impl Forecast {
     pub fn new(transcript: &mut Transcript, key: u64, shared: &mut Shared) -> Result<Self> {
         let mut forecast = Self::default();
         let Some((mut journals, order)) = transcript.windows.take() else { return Ok(forecast) };
-        let mut inboxes: Vec<Vec<_>> = journals.iter().map(|_| Vec::new()).collect();
-        // By origin and serial number, an access's place in `accesses`.
+        let mut histories = histories(&mut journals)?;
+        // By origin, the serial numbers of its accesses that have a target, and their places.
+        let mut serials = vec![Vec::new(); transcript.ranks.len()];
+        let all = histories.iter().flat_map(|history| &history.accesses);
+        all.for_each(|access| serials[access.origin()].push(access.issued.serial));
         let mut places = FxHashMap::default();
-        for (rank, (ops, journal)) in transcript.ranks.iter().zip(&mut journals).enumerate() {
-            let (mut source, mut entries) = (Source::new(key), journal.entries.drain(..));
-            let (mut all, mut own) = (Vec::new(), VecDeque::new());
-            each_op(ops, &mut |op, _, _| all.push(op.clone()));
-            for op in &all {
-                let Effect::OneSided(effect) = &op.effect else { continue };
-                let window = &*effect.window;
-                if let WindowEvent::Fill { contents, .. } = &effect.event {
-                    let initial = source.contents(window, contents)?;
-                    forecast.windows.insert((rank, window.id), (initial, Candidates::default()));
-                }
-                let WindowEvent::Access(access) = &effect.event else { continue };
-                let operand = access.origin.as_ref().map(|o| source.operand(window, access, o));
-                let inputs: Vec<_> =
-                    operand.transpose()?.into_iter().chain(access.compare.clone()).collect();
-                if let Some((target, mut entry)) = access.target.and_then(|_| entries.next()) {
-                    entry.access.operand = inputs.concat();
-                    places.insert((rank, entry.access.issued.serial), own.len());
-                    inboxes[target].push(entry);
-                }
-                own.push_back(Planned { inputs, fetched: None });
-            }
-            forecast.accesses.push(own);
+        for (rank, (ops, mut serials)) in transcript.ranks.iter().zip(serials).enumerate() {
+            serials.sort_unstable();
+            let targeted = forecast.add_rank(rank, ops, key)?;
+            places.extend(serials.into_iter().map(|serial| (rank, serial)).zip(targeted));
         }
-        for (rank, (journal, inbox)) in journals.iter().zip(&mut inboxes).enumerate() {
-            for part in &journal.parts {
-                let accesses = part.history(inbox, &order)?.accesses;
-                let basic = part.window.memory.datatype.uniform.expect("a predefined type");
-                let (initial, last) = forecast.windows.entry((rank, part.window.id)).or_default();
-                let found = outcome(basic, initial, &accesses, &order);
-                let fetched = accesses.iter().zip(found.fetched).filter(|a| a.0.action.reads());
-                let mut races = !found.last.choices.is_empty();
-                *last = found.last;
-                for (access, fetched) in fetched {
-                    races |= !fetched.choices.is_empty();
-                    let place = places[&(access.origin(), access.issued.serial)];
-                    forecast.accesses[access.origin()][place].fetched = Some(fetched);
-                }
-                shared.gaps.extend(races.then(|| {
-                    "where one-sided accesses race, each element may have any value that some order \
-                     gives it, or any at all if those are too many to list; only the runner searches for one order that explains them all"
-                        .to_owned()
-                }));
+        let place = |access: &Access| places[&(access.origin(), access.issued.serial)];
+        for history in &mut histories {
+            history.verify(&order)?;
+            for access in &mut history.accesses {
+                access.operand =
+                    forecast.accesses[access.origin()][place(access)].inputs.concat().into();
             }
+            let (window, accesses) = (&history.part.window, &history.accesses);
+            let basic = window.memory.datatype.uniform.expect("a predefined type");
+            let (initial, last) =
+                forecast.windows.entry((window.comm.world_rank(), window.id)).or_default();
+            let found = outcome(basic, initial, accesses, &order);
+            let mut races = !found.last.choices.is_empty();
+            *last = found.last;
+            for (access, fetched) in
+                accesses.iter().zip(found.fetched).filter(|a| a.0.action.reads())
+            {
+                races |= !fetched.choices.is_empty();
+                forecast.accesses[access.origin()][place(access)].fetched = Some(fetched);
+            }
+            shared.gaps.extend(races.then(|| {
+                "where one-sided accesses race, each element may have any value that some order \
+                 gives it, or any at all if those are too many to list; only the runner searches for one order that explains them all"
+                    .to_owned()
+            }));
         }
         Ok(forecast)
+    }
+
+    /// Adds a rank's windows and inputs. Returns the places of its accesses that have a target.
+    fn add_rank(&mut self, rank: usize, ops: &[Passage], key: u64) -> Result<Vec<usize>> {
+        let (mut source, mut all) = (Source::new(key), Vec::new());
+        let (mut own, mut targeted) = (VecDeque::new(), Vec::new());
+        each_op(ops, &mut |op, _, _| all.push(op.clone()));
+        for op in &all {
+            let Effect::OneSided(effect) = &op.effect else { continue };
+            let window = &*effect.window;
+            if let WindowEvent::Fill { contents, .. } = &effect.event {
+                let initial = source.contents(window, contents)?;
+                self.windows.insert((rank, window.id), (initial, Candidates::default()));
+            }
+            let WindowEvent::Access(access) = &effect.event else { continue };
+            let operand = access.origin.as_ref().map(|o| source.operand(window, access, o));
+            let operand = operand.transpose()?.map(|stream| Rc::from(&stream[..]));
+            targeted.extend(access.target.map(|_| own.len()));
+            own.push_back(Planned {
+                inputs: operand.into_iter().chain(access.compare.clone()).collect(),
+                fetched: None,
+            });
+        }
+        self.accesses.push(own);
+        Ok(targeted)
     }
 }
 
@@ -111,26 +123,16 @@ impl Writer<'_, '_> {
     pub fn one_sided(&mut self, effect: &OneSided) -> Result<()> {
         let window = &*effect.window;
         let address = |writer: &Self, var| c!("(char *)$", writer.word(&Word::Var(var)));
+        self.take_back(|lent| lent.window == window.id && effect.event.releases(&lent.access));
         match effect.event {
             WindowEvent::Fill { offset, .. } => self.expose(window, offset),
             WindowEvent::Close => {
-                self.take_back(|lent| lent.window == window.id);
                 let slot = self.windows.slots[&window.id];
                 let last = std::mem::take(&mut self.forecast_of(window).1);
                 self.check_candidates(&c!("exposed[$]", slot), &window.memory, &last);
                 self.free_slot("exposed", slot);
             }
             WindowEvent::Access(ref access) => self.access(window, access),
-            WindowEvent::Flush { target: Some(target), reach } => self.take_back(|lent| {
-                let is_void =
-                    lent.target.is_none() && lent.route == Route::Call && reach == Reach::Unlock;
-                lent.window == window.id && (lent.target == Some(target) || is_void)
-            }),
-            WindowEvent::Flush { target: None, .. }
-            | WindowEvent::Fence { .. }
-            | WindowEvent::Complete(_) => {
-                self.take_back(|lent| lent.window == window.id);
-            }
             WindowEvent::Point { var, from, bytes } => {
                 self.vars.insert(var, c!("$ + $", address(self, from), bytes));
             }
@@ -172,10 +174,10 @@ impl Writer<'_, '_> {
         self.fill(&memory, &window.memory, initial);
     }
 
-    fn access(&mut self, window: &Window, access: &WindowAccess) {
+    fn access(&mut self, window: &Window, access: &Rc<WindowAccess>) {
         let planned = self.all.forecast.accesses[self.rank].pop_front();
         let Planned { inputs, fetched } = planned.expect("the forecast saw the same ops");
-        let &WindowAccess { target, route, ref block, .. } = access;
+        let WindowAccess { route, ref block, .. } = **access;
         let place = |writer: &Self, base, at: i64| {
             c!("(char *)$ + $", writer.word(&Word::Var(base)), at + block.displacement)
         };
@@ -196,7 +198,12 @@ impl Writer<'_, '_> {
             let memory = writer.allocate(buffer, None, var != window.buffers[2], None);
             writer.line(c!("lent[$] = $", slot, memory));
             writer.vars.insert(var, c!("lent[$]->data", slot));
-            writer.windows.lent.push(Lent { window: window.id, target, route, slot, result });
+            writer.windows.lent.push(Lent {
+                window: window.id,
+                access: access.clone(),
+                slot,
+                result,
+            });
             c!("lent[$]", slot)
         };
         for (origin, (stream, var)) in
@@ -212,12 +219,12 @@ impl Writer<'_, '_> {
             let (datatype, bytes) =
                 (self.all.shared.datatype(&block.datatype), block.stream_bytes());
             self.line(c!("read_data($, $, $, $)", memory, place(self, base, at), bytes, datatype));
-            self.take_back(|lent| lent.route == route);
+            self.take_back(|lent| lent.access.route == route);
         }
     }
 
     pub fn take_back_request(&mut self, request: Var) {
-        self.take_back(|lent| lent.route == Route::Request(request));
+        self.take_back(|lent| lent.access.route == Route::Request(request));
     }
 
     fn take_back(&mut self, is_complete: impl Fn(&Lent) -> bool) {

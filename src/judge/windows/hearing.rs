@@ -1,0 +1,160 @@
+//! After a case: what each rank tells each target, and the target's verdict on its windows.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::history::History;
+use super::log::Reader;
+use super::spool::{Chunk, Cursor};
+use super::{Windows, time_of_day};
+use crate::judge::{Failure, RankOutcome};
+use crate::model::order::{Order, Tick, Timeline};
+use crate::model::window::{Exposure, Testimony, Verdict, Wrong, verdict, witness};
+use crate::problem::Result;
+
+const PARCEL_BYTES: usize = 256 << 10;
+/// Logs of no more bytes go straight to the full judge, which also finds what is erroneous.
+const SHORT: usize = 64 << 10;
+
+/// A part of what one rank has to tell another.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Parcel {
+    ticks: Vec<ByteBuf>,
+    accesses: Vec<ByteBuf>,
+    amendments: Vec<(usize, Tick)>,
+    pub is_last: bool,
+}
+
+#[derive(Default)]
+struct Account {
+    ticks: Vec<Chunk>,
+    accesses: Vec<Chunk>,
+    amendments: Vec<(usize, Tick)>,
+}
+
+pub struct Hearing {
+    windows: Windows,
+    amendments: Vec<(usize, Tick)>,
+    /// By rank in the world, what it has told this one.
+    accounts: Vec<Account>,
+}
+
+impl Hearing {
+    pub fn new(mut windows: Windows, mut timeline: Timeline, ranks: usize) -> Self {
+        windows.clocks.resize(timeline.ticks.len(), time_of_day());
+        windows.log_ticks(&mut timeline, windows.clocks.len());
+        windows.ticks.seal(&mut windows.journal.spool);
+        windows.journal.seal();
+        timeline.amendments.sort_by_key(|amendment| amendment.0);
+        let accounts = (0..ranks).map(|_| Account::default()).collect();
+        Self { windows, amendments: timeline.amendments, accounts }
+    }
+
+    /// The next parcel for a target. `sent` counts the chunks that it has had, from 0.
+    pub fn parcel(&self, target: usize, sent: &mut usize) -> Result<Parcel> {
+        let (journal, ticks) = (&self.windows.journal, &self.windows.ticks.chunks);
+        let accesses = journal.logs.get(&target).map_or(&[][..], |log| &log.reel.chunks);
+        let (mut parcel, mut bytes) = (Parcel::default(), 0);
+        while bytes < PARCEL_BYTES {
+            let (chunk, into) = match sent.checked_sub(ticks.len()) {
+                None => (&ticks[*sent], &mut parcel.ticks),
+                Some(index) if index < accesses.len() => (&accesses[index], &mut parcel.accesses),
+                Some(_) => {
+                    return Ok(Parcel {
+                        amendments: self.amendments.clone(),
+                        is_last: true,
+                        ..parcel
+                    });
+                }
+            };
+            into.push(ByteBuf::from(journal.spool.read(chunk)?));
+            (bytes, *sent) = (bytes + chunk.len(), *sent + 1);
+        }
+        Ok(parcel)
+    }
+
+    pub fn accept(&mut self, from: usize, parcel: Parcel) {
+        let (account, spool) = (&mut self.accounts[from], &mut self.windows.journal.spool);
+        account.ticks.extend(parcel.ticks.into_iter().map(|bytes| spool.keep(bytes.into_vec())));
+        account
+            .accesses
+            .extend(parcel.accesses.into_iter().map(|bytes| spool.keep(bytes.into_vec())));
+        account.amendments.extend(parcel.amendments);
+    }
+
+    /// Judges this rank's windows, once every rank has told it all.
+    pub fn judge(&self, outcome: &mut RankOutcome) -> Result<()> {
+        let chunks = self.accounts.iter().flat_map(|it| it.ticks.iter().chain(&it.accesses));
+        let images = self.windows.images.iter().map(|image| &image.initial);
+        let is_short = chunks.chain(images.skip(1)).map(Chunk::len).sum::<usize>() <= SHORT;
+        if is_short || !self.finds_an_order()? { self.judge_in_full(outcome) } else { Ok(()) }
+    }
+
+    fn ticks(&self, rank: usize) -> impl Iterator<Item = Result<(Tick, u64)>> {
+        let account = &self.accounts[rank];
+        let mut cursor = Cursor::new(&self.windows.journal.spool, &account.ticks);
+        let mut amendments = account.amendments.iter().peekable();
+        (0..).map_while(move |place| {
+            let amended = amendments.next_if(|amendment| amendment.0 == place);
+            let amend = |(tick, clock)| (amended.map_or(tick, |amendment| amendment.1), clock);
+            Some(cursor.take().transpose()?.map(amend))
+        })
+    }
+
+    fn reader(&self, origin: usize) -> Reader<'_> {
+        let journal = &self.windows.journal;
+        Reader::new(&journal.spool, &self.accounts[origin].accesses, origin, &journal.parts)
+    }
+
+    /// A window that the library had to refuse ends as it began.
+    fn exposure(&self, index: usize) -> Result<Exposure> {
+        let (image, spool) = (&self.windows.images[index], &self.windows.journal.spool);
+        let (last, closed) = image.last.as_ref().map_or((&image.initial, 0), |it| (&it.0, it.1));
+        Ok(Exposure {
+            initial: spool.read(&image.initial)?.into(),
+            last: spool.read(last)?.into(),
+            closed,
+        })
+    }
+
+    fn finds_an_order(&self) -> Result<bool> {
+        let testimony = |rank| {
+            let mut reader = self.reader(rank);
+            let deeds = Box::new(std::iter::from_fn(move || reader.read_deed().transpose()));
+            Testimony { deeds, ticks: Box::new(self.ticks(rank)) }
+        };
+        let testimonies = (0..self.accounts.len()).map(testimony).collect();
+        witness(testimonies, self.windows.images.len(), &|index| self.exposure(index))
+    }
+
+    fn judge_in_full(&self, outcome: &mut RankOutcome) -> Result<()> {
+        let ranks = 0..self.accounts.len();
+        let timeline = |rank| self.ticks(rank).map(|timed| Ok(timed?.0)).collect();
+        let order = Order::new(&ranks.clone().map(timeline).collect::<Result<Vec<_>>>()?);
+        let mut histories = History::of_each(&self.windows.journal.parts);
+        ranks
+            .into_iter()
+            .try_for_each(|origin| History::add(&mut histories, self.reader(origin)))?;
+        for (index, history) in histories.into_iter().enumerate() {
+            history.verify(&order)?;
+            let (window, exposure) = (&history.part.window, self.exposure(index)?);
+            let basic = window.memory.datatype.uniform.expect("a predefined type");
+            match verdict(basic, &exposure.initial, &exposure.last, &history.accesses, &order) {
+                Verdict::Explained => {}
+                Verdict::Undecided(why) => _ = outcome.skip.get_or_insert(why.to_owned()),
+                Verdict::Wrong(Wrong { by, step, message }) => {
+                    let whose = match by {
+                        Some(origin) => format!("its window as rank {origin} read it"),
+                        None => "its window at the end".to_owned(),
+                    };
+                    let span =
+                        step.map_or(&window.span, |step| &history.spans[step as usize]).clone();
+                    outcome
+                        .failure
+                        .get_or_insert(Failure { span, text: format!("{whose}, {message}") });
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! One rank's next ticks and deeds, and what the reads among them want to find.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::{Deed, Testimony};
+use crate::model::Predefined;
+use crate::model::order::Tick;
+use crate::model::random::mix;
+use crate::model::window::Action;
+use crate::problem::Result;
+
+/// How many deeds, and bytes of theirs, all lanes together read ahead.
+const DEEDS_AHEAD: usize = 1024;
+const BYTES_AHEAD: usize = 4 << 20;
+const FEWEST_AHEAD: usize = 8;
+
+/// A hash of where an access starts and of the first bytes there. It only ever guides a choice.
+pub type Sample = u64;
+
+pub struct Ahead {
+    pub deed: Deed,
+    /// A hash of where it starts.
+    pub place: u64,
+    pub changes: bool,
+    /// What it found.
+    pub wants: Option<Sample>,
+    /// What it leaves, if that does not depend on what it found.
+    pub gives: Option<Sample>,
+    sampled: std::ops::Range<usize>,
+}
+
+impl Ahead {
+    fn new(deed: Deed) -> Self {
+        let access = &deed.access;
+        let first = access.runs.first().map(|run| (run.displacement as usize, run.bytes().min(4)));
+        let (start, length) = first.unwrap_or_default();
+        let place = mix(deed.window as u64, start as u64);
+        let of = |stream: &[u8]| sample(place, stream.get(..length));
+        let replaces = access.action == Action::Write
+            || access.action.operation() == Some(Predefined::Replace);
+        Self {
+            place,
+            changes: access.changes(),
+            wants: access.action.reads().then(|| of(&access.fetched)),
+            gives: replaces.then(|| of(&access.operand)),
+            sampled: start..start.saturating_add(length),
+            deed,
+        }
+    }
+
+    pub fn sample_of(&self, window: &[u8]) -> Sample {
+        sample(self.place, window.get(self.sampled.clone()))
+    }
+
+    fn bytes(&self) -> usize {
+        let access = &self.deed.access;
+        access.operand.len() + access.fetched.len() + size_of_val(&*access.runs)
+    }
+}
+
+fn sample(place: u64, bytes: Option<&[u8]>) -> Sample {
+    place ^ bytes.unwrap_or_default().iter().fold(0, |word, byte| word << 8 | u64::from(*byte))
+}
+
+/// Counts over the deeds that all lanes have read ahead.
+pub struct Wanted {
+    pub deeds: usize,
+    by_window: Vec<u32>,
+    readers: FxHashMap<Sample, u32>,
+}
+
+impl Wanted {
+    pub fn new(windows: usize) -> Self {
+        Self { deeds: 0, by_window: vec![0; windows], readers: FxHashMap::default() }
+    }
+
+    pub fn readers(&self, sample: Sample) -> u32 {
+        self.readers.get(&sample).copied().unwrap_or(0)
+    }
+
+    pub fn concerns(&self, window: usize) -> bool {
+        self.by_window[window] > 0
+    }
+
+    fn add(&mut self, ahead: &Ahead) {
+        self.deeds += 1;
+        self.by_window[ahead.deed.window] += 1;
+        ahead.wants.inspect(|sample| *self.readers.entry(*sample).or_default() += 1);
+    }
+
+    fn remove(&mut self, ahead: &Ahead) {
+        self.deeds -= 1;
+        self.by_window[ahead.deed.window] -= 1;
+        match ahead.wants.map(|sample| self.readers.entry(sample)) {
+            Some(Entry::Occupied(only)) if *only.get() == 1 => drop(only.remove()),
+            Some(Entry::Occupied(several)) => *several.into_mut() -= 1,
+            _ => {}
+        }
+    }
+}
+
+pub enum Move<'a> {
+    Tick(Tick, u64),
+    Deed(&'a Ahead),
+}
+
+impl Move<'_> {
+    pub fn clock(&self) -> u64 {
+        match self {
+            Self::Tick(_, clock) => *clock,
+            Self::Deed(head) => head.deed.clock,
+        }
+    }
+}
+
+pub struct Lane<'a> {
+    testimony: Testimony<'a>,
+    /// In program order.
+    pub ahead: VecDeque<Ahead>,
+    bytes_ahead: usize,
+    ranks: usize,
+    has_more: bool,
+    tick: Option<(Tick, u64)>,
+    ticks_passed: usize,
+    /// Of the last deed that was taken.
+    serial: u64,
+}
+
+impl<'a> Lane<'a> {
+    pub fn new(testimony: Testimony<'a>, ranks: usize) -> Self {
+        let (ahead, bytes_ahead, tick, ticks_passed, serial) = Default::default();
+        Self { testimony, ahead, bytes_ahead, ranks, has_more: true, tick, ticks_passed, serial }
+    }
+
+    pub fn read_ahead(&mut self, wanted: &mut Wanted) -> Result<()> {
+        if self.tick.is_none() {
+            self.tick = self.testimony.ticks.next().transpose()?;
+        }
+        while self.has_more && !self.is_full() {
+            let Some(deed) = self.testimony.deeds.next().transpose()? else {
+                self.has_more = false;
+                break;
+            };
+            let new = Ahead::new(deed);
+            wanted.add(&new);
+            self.bytes_ahead += new.bytes();
+            let is_later =
+                |other: &&Ahead| other.deed.access.issued.serial > new.deed.access.issued.serial;
+            let later = self.ahead.iter().rev().take_while(is_later).count();
+            self.ahead.insert(self.ahead.len() - later, new);
+        }
+        Ok(())
+    }
+
+    fn is_full(&self) -> bool {
+        let deeds = self.ahead.len();
+        (deeds >= FEWEST_AHEAD && deeds * self.ranks >= DEEDS_AHEAD)
+            || (deeds >= 2 && self.bytes_ahead * self.ranks >= BYTES_AHEAD)
+    }
+
+    /// The time up to which its deeds have been read.
+    pub fn horizon(&self) -> u64 {
+        self.ahead.back().filter(|_| self.has_more).map_or(u64::MAX, |last| last.deed.clock)
+    }
+
+    pub fn next_move(&self) -> Option<Move<'_>> {
+        match self.ahead.front().filter(|head| self.has_reached(head)) {
+            Some(head) => Some(Move::Deed(head)),
+            None => self.tick.map(|(tick, clock)| Move::Tick(tick, clock)),
+        }
+    }
+
+    fn has_reached(&self, ahead: &Ahead) -> bool {
+        ahead.deed.access.issued.moment.ticks <= self.ticks_passed
+    }
+
+    /// How many of its reads, from number `first` on, want `sample` before all else at that place.
+    pub fn ready_readers(&self, place: u64, sample: Sample, first: usize) -> u32 {
+        let reached = self.ahead.range(first..).take_while(|ahead| self.has_reached(ahead));
+        let here = reached.filter(|ahead| ahead.place == place);
+        here.take_while(|ahead| ahead.wants == Some(sample)).count() as u32
+    }
+
+    pub fn pass_tick(&mut self) {
+        (self.tick, self.ticks_passed) = (None, self.ticks_passed + 1);
+    }
+
+    /// `None` if it was told too late: the lane has moved past its place.
+    pub fn take_deed(&mut self, wanted: &mut Wanted) -> Option<Deed> {
+        let head = self.ahead.pop_front()?;
+        wanted.remove(&head);
+        self.bytes_ahead -= head.bytes();
+        let issued = head.deed.access.issued;
+        let previous = std::mem::replace(&mut self.serial, issued.serial);
+        (previous < issued.serial && issued.moment.ticks == self.ticks_passed).then_some(head.deed)
+    }
+}

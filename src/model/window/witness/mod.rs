@@ -1,0 +1,195 @@
+//! Plays a history through once, in search of a serial order, holding only a stretch of it.
+//!
+//! An order that it finds keeps each rank's program order, happens-before and the locks, and gives
+//! every observed byte, so it proves the library right. Finding none proves nothing: no move is
+//! ever taken back. Clocks and the reads that lie ahead only guide the choice of moves.
+
+mod gates;
+mod lane;
+mod pane;
+
+use rustc_hash::FxHashMap;
+
+use super::Access;
+use crate::model::order::Tick;
+use crate::problem::Result;
+use gates::Gates;
+use lane::{Ahead, Lane, Move, Wanted};
+pub use pane::Exposure;
+use pane::Pane;
+
+/// An access to one of the rank's windows.
+pub struct Deed {
+    pub window: usize,
+    /// Its origin's time of day soon after it was complete there.
+    pub clock: u64,
+    pub access: Access,
+}
+
+/// What one rank has told: its deeds in about their program order, and its ticks with their clocks.
+pub struct Testimony<'a> {
+    pub deeds: Box<dyn Iterator<Item = Result<Deed>> + 'a>,
+    pub ticks: Box<dyn Iterator<Item = Result<(Tick, u64)>> + 'a>,
+}
+
+/// Whether an order was found for all of the rank's `windows`, each of which `load` describes.
+pub fn witness(
+    testimonies: Vec<Testimony>,
+    windows: usize,
+    load: &dyn Fn(usize) -> Result<Exposure>,
+) -> Result<bool> {
+    let ranks = testimonies.len();
+    let mut play = Play {
+        lanes: testimonies.into_iter().map(|testimony| Lane::new(testimony, ranks)).collect(),
+        queue: Vec::new(),
+        wanted: Wanted::new(windows),
+        gates: Gates::default(),
+        panes: FxHashMap::default(),
+        is_over: vec![false; windows],
+        load,
+        turn: 0,
+    };
+    (0..ranks).try_for_each(|lane| play.enqueue(lane))?;
+    while play.wanted.deeds > 0 {
+        let Some(place) = play.choose()? else { return Ok(false) };
+        let (_, lane) = play.queue.remove(place);
+        if !play.take(lane) {
+            return Ok(false);
+        }
+        play.enqueue(lane)?;
+    }
+    for window in (0..windows).filter(|window| !play.is_over[*window]) {
+        let is_final = match play.panes.get(&window) {
+            Some(pane) => pane.is_final(),
+            None => Pane::new(load(window)?, 0).is_final(),
+        };
+        if !is_final {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+struct Play<'a> {
+    lanes: Vec<Lane<'a>>,
+    /// The lanes that have a move, by its clock.
+    queue: Vec<(u64, usize)>,
+    wanted: Wanted,
+    gates: Gates,
+    /// The windows in use.
+    panes: FxHashMap<usize, Pane>,
+    /// By window, whether it has reached its last contents and was dropped.
+    is_over: Vec<bool>,
+    load: &'a dyn Fn(usize) -> Result<Exposure>,
+    /// How many deeds have been taken.
+    turn: u64,
+}
+
+impl Play<'_> {
+    fn enqueue(&mut self, index: usize) -> Result<()> {
+        let lane = &mut self.lanes[index];
+        lane.read_ahead(&mut self.wanted)?;
+        if let Some(head) = lane.ahead.front()
+            && let Some(pane) = self.panes.get_mut(&head.deed.window)
+        {
+            pane.expect(index, head.deed.access.lock);
+        }
+        if let Some(next) = lane.next_move() {
+            let entry = (next.clock(), index);
+            self.queue.insert(self.queue.partition_point(|other| *other < entry), entry);
+        }
+        Ok(())
+    }
+
+    /// The place in the queue of the earliest move that is wise, or else of one that is possible.
+    fn choose(&mut self) -> Result<Option<usize>> {
+        let (mut possible, mut horizon) = (None, None);
+        for place in 0..self.queue.len() {
+            let (clock, index) = self.queue[place];
+            let head = match self.lanes[index].next_move() {
+                Some(Move::Tick(tick, _)) if self.gates.let_pass(tick) => None,
+                Some(Move::Deed(head)) => Some((head.deed.window, head.deed.clock)),
+                _ => continue,
+            };
+            // Beyond it, a write's readers may not have been read ahead yet.
+            let mut is_in_sight = |lanes: &[Lane]| {
+                place == 0
+                    || clock
+                        <= *horizon.get_or_insert_with(|| {
+                            lanes.iter().map(Lane::horizon).min().unwrap_or(0)
+                        })
+            };
+            let is_wise = match head {
+                None => is_in_sight(&self.lanes),
+                Some((window, clock)) => {
+                    if !self.panes.contains_key(&window) {
+                        self.open(window, clock)?;
+                    }
+                    let (head, pane) = (&self.lanes[index].ahead[0], self.panes.get(&window));
+                    let Some(pane) = pane.filter(|pane| pane.admits(index, &head.deed.access))
+                    else {
+                        continue;
+                    };
+                    !head.changes || self.is_wise(index, head, pane, || is_in_sight(&self.lanes))
+                }
+            };
+            if is_wise {
+                return Ok(Some(place));
+            }
+            possible = possible.or(Some(place));
+        }
+        Ok(possible)
+    }
+
+    /// Whether no read still wants what a write replaces, and all that want its value can follow.
+    fn is_wise(
+        &self,
+        lane: usize,
+        write: &Ahead,
+        pane: &Pane,
+        is_in_sight: impl FnOnce() -> bool,
+    ) -> bool {
+        let [held, last] = pane.contents().map(|bytes| write.sample_of(bytes));
+        let own = u32::from(write.wants.is_some());
+        if write.gives != Some(held) && self.wanted.readers(held) > own {
+            return false;
+        }
+        let Some(gives) = write.gives else { return write.wants.is_some() || is_in_sight() };
+        let following = |(index, other): (usize, &Lane)| {
+            other.ready_readers(write.place, gives, usize::from(index == lane))
+        };
+        match self.wanted.readers(gives) {
+            _ if gives == last => false,
+            0 => is_in_sight(),
+            readers => self.lanes.iter().enumerate().map(following).sum::<u32>() == readers,
+        }
+    }
+
+    /// Loads a window, and drops those that are done with by this time.
+    fn open(&mut self, window: usize, clock: u64) -> Result<()> {
+        self.panes.retain(|&other, pane| {
+            self.is_over[other] =
+                pane.closed < clock && !self.wanted.concerns(other) && pane.is_final();
+            !self.is_over[other]
+        });
+        if !self.is_over[window] {
+            self.panes.insert(window, Pane::new((self.load)(window)?, self.lanes.len()));
+        }
+        Ok(())
+    }
+
+    /// False if the move turns out to break program order or a lock.
+    fn take(&mut self, index: usize) -> bool {
+        let lane = &mut self.lanes[index];
+        if let Some(Move::Tick(tick, _)) = lane.next_move() {
+            lane.pass_tick();
+            self.gates.pass(tick);
+            return true;
+        }
+        let Some(deed) = lane.take_deed(&mut self.wanted) else { return false };
+        self.turn += 1;
+        self.panes
+            .get_mut(&deed.window)
+            .is_some_and(|pane| pane.apply(index, &deed.access, self.turn))
+    }
+}

@@ -1,0 +1,113 @@
+//! One window's contents and locks, as the accesses so far have left them.
+
+use crate::model::window::{Access, Action, Bytes, Lock, element};
+use crate::model::{Operation, Predefined};
+
+/// What the target saw of a window.
+pub struct Exposure {
+    pub initial: Vec<u8>,
+    pub last: Vec<u8>,
+    /// The time of day of `last`.
+    pub closed: u64,
+}
+
+pub struct Pane {
+    now: Vec<u8>,
+    last: Vec<u8>,
+    pub closed: u64,
+    /// By origin.
+    holders: Vec<Holder>,
+    /// How many origins are known to be within a shared, and within an exclusive epoch.
+    within: [usize; 2],
+    /// The turn of the last access under any lock, and under an exclusive one.
+    latest: [u64; 2],
+}
+
+/// An origin's last access under a lock.
+#[derive(Clone, Copy, Default)]
+struct Holder {
+    lock: Option<Lock>,
+    turn: u64,
+    /// Its next access is in the same epoch.
+    goes_on: bool,
+}
+
+impl Pane {
+    pub fn new(Exposure { initial, last, closed }: Exposure, origins: usize) -> Self {
+        let holders = vec![Holder::default(); origins];
+        Self { now: initial, last, closed, holders, within: [0; 2], latest: [0; 2] }
+    }
+
+    /// What it holds now, and at the end.
+    pub fn contents(&self) -> [&[u8]; 2] {
+        [&self.now, &self.last]
+    }
+
+    pub fn is_final(&self) -> bool {
+        self.now == self.last
+    }
+
+    /// Notes the lock of an origin's next access.
+    pub fn expect(&mut self, origin: usize, lock: Option<Lock>) {
+        let holder = &mut self.holders[origin];
+        if let Some(lock) = lock.filter(|_| lock == holder.lock && !holder.goes_on) {
+            holder.goes_on = true;
+            self.within[usize::from(lock.exclusive)] += 1;
+        }
+    }
+
+    /// Whether the access could come now. One of a type with padding never can, since a library
+    /// may or may not copy that.
+    pub fn admits(&self, origin: usize, access: &Access) -> bool {
+        let [shared, exclusive] = self.within;
+        let is_locked_out = |lock: Lock| exclusive > 0 || (lock.exclusive && shared > 0);
+        if !self.holders[origin].goes_on && access.lock.is_some_and(is_locked_out) {
+            return false;
+        }
+        let mut fetched = &access.fetched[..];
+        access.runs.iter().all(|run| {
+            let start = usize::try_from(run.displacement).ok();
+            let held = start.and_then(|start| self.now.get(start..start + run.bytes()));
+            held.is_some()
+                && element::width(run.basic) == run.basic.extent()
+                && (!access.action.reads() || fetched.split_off(..run.bytes()) == held)
+        })
+    }
+
+    /// Makes an access that it admits. False if another's lock has come within its epoch.
+    pub fn apply(&mut self, origin: usize, access: &Access, turn: u64) -> bool {
+        if access.changes() {
+            self.write(access);
+        }
+        let Some(lock) = access.lock else { return true };
+        let new = Holder { lock: Some(lock), turn, goes_on: false };
+        let old = std::mem::replace(&mut self.holders[origin], new);
+        if let (true, Some(held)) = (old.goes_on, old.lock) {
+            self.within[usize::from(held.exclusive)] -= 1;
+        }
+        let [any, exclusive] = self.latest;
+        self.latest = [turn, if lock.exclusive { turn } else { exclusive }];
+        old.lock != new.lock || old.turn >= if lock.exclusive { any } else { exclusive }
+    }
+
+    fn write(&mut self, access: &Access) {
+        let mut offset = 0;
+        for run in access.runs.iter() {
+            let target = &mut self.now[run.displacement as usize..][..run.bytes()];
+            let operand = &access.operand[offset..][..run.bytes()];
+            match access.action {
+                Action::Accumulate(operation) | Action::Fetch(operation)
+                    if operation != Predefined::Replace =>
+                {
+                    let mut result = Bytes::from_slice(operand);
+                    let combined =
+                        Operation::Predefined(operation).combine(run.basic, target, &mut result);
+                    combined.expect("only a user's operation can fail");
+                    target.copy_from_slice(&result);
+                }
+                _ => target.copy_from_slice(operand),
+            }
+            offset += run.bytes();
+        }
+    }
+}
