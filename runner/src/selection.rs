@@ -29,10 +29,13 @@ pub struct Selection {
     /// The largest buffer, and the most in a rank's open requests
     #[arg(long, value_name = "BYTES", default_value_t = Limits::DEFAULT.bytes, help_heading = "Limits")]
     pub max_bytes: u64,
-    /// How deep formulas, lists and datatypes may nest; 1000 at most
+    /// How deep tables, formulas, lists and datatypes may nest; 1000 at most
     #[arg(long, value_name = "N", default_value_t = Limits::DEFAULT.nesting, help_heading = "Limits",
         value_parser = clap::value_parser!(u64).range(1..=Limits::DEEPEST_NESTING))]
     pub max_nesting: u64,
+    /// The most items in a list, and the most that one formula goes through
+    #[arg(long, value_name = "N", default_value_t = Limits::DEFAULT.items, help_heading = "Limits")]
+    pub max_items: u64,
     /// Whether to keep the cases of specs whose `library` is another.
     #[arg(skip)]
     pub any_library: bool,
@@ -54,6 +57,7 @@ impl Selection {
             steps: self.max_steps,
             bytes: self.max_bytes,
             nesting: self.max_nesting,
+            items: self.max_items,
         }
     }
 
@@ -66,6 +70,7 @@ impl Selection {
             ("steps", own.steps, usual.steps),
             ("bytes", own.bytes, usual.bytes),
             ("nesting", own.nesting, usual.nesting),
+            ("items", own.items, usual.items),
         ];
         let raised = limits.into_iter().filter(|(_, own, usual)| own > usual);
         raised.map(|(name, own, _)| format!("--max-{name}={own}"))

@@ -123,6 +123,15 @@ pub fn buffer_in_place(cx: &mut Context, blocks: Vec<Block>, datatype: Word) -> 
     buffer_in(cx, named, Direction::Send, blocks, datatype)
 }
 
+/// One with none of the step's data, names or offset.
+pub fn plain_buffer(cx: &Context, blocks: Vec<Block>, datatype: Word) -> Result<Buffer> {
+    let layout = Layout::new(blocks);
+    let streams = layout.blocks.iter().map(|block| block.stream_bytes() as u64);
+    within_limit(cx, streams.fold(0, u64::saturating_add).max((layout.high - layout.low) as u64))?;
+    let (stated, tolerance, offset, home, named) = Default::default();
+    Ok(Buffer { layout, datatype, stated, tolerance, offset, home, named })
+}
+
 fn buffer_in(
     cx: &mut Context,
     named: &Field,
@@ -130,9 +139,7 @@ fn buffer_in(
     blocks: Vec<Block>,
     datatype: Word,
 ) -> Result<Buffer> {
-    let layout = Layout::new(blocks);
-    let streams = layout.blocks.iter().map(|block| block.stream_bytes() as u64);
-    within_limit(cx, streams.fold(0, u64::saturating_add).max((layout.high - layout.low) as u64))?;
+    let Buffer { layout, datatype, .. } = plain_buffer(cx, blocks, datatype)?;
     let scattered = layout.blocks.iter().filter(|block| !block.datatype.dense);
     let runs =
         scattered.map(|block| (block.count * block.datatype.elements) as usize).sum::<usize>();

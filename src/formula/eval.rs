@@ -2,9 +2,10 @@
 
 use super::arithmetic::{Binary, Unary};
 use super::functions::{Arguments, Function};
-use super::{MAX_ITEMS, RANK, Slot, Value};
+use super::{RANK, Slot, Value};
 use crate::diagnostic::Span;
-use crate::problem::{Problem, Result, refuse};
+use crate::limits::within_items;
+use crate::problem::{Problem, Result};
 
 #[derive(Debug)]
 pub struct Expr {
@@ -69,9 +70,7 @@ impl<'a> Evaluator<'a> {
     fn spend(&mut self, on: &Value) -> Result<()> {
         if matches!(on, Value::List(_) | Value::Range(..) | Value::Buffer(_)) {
             self.work = self.work.saturating_add(on.length()?);
-        }
-        if self.work > MAX_ITEMS {
-            refuse!("a formula may go through {MAX_ITEMS} list items at most");
+            within_items(self.work, "a formula may go through")?;
         }
         Ok(())
     }

@@ -16,10 +16,6 @@ pub use value::{Object, ObjectKind, Value};
 use crate::diagnostic::Span;
 use crate::problem::Result;
 
-/// How many items a list may hold, counting those of the lists in it. Also how many steps the
-/// comprehensions of one formula may take.
-pub const MAX_ITEMS: usize = 4_000_000;
-
 #[derive(Debug)]
 pub struct Formula {
     pub root: Expr,

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::rc::Rc;
 
-use super::MAX_ITEMS;
+use crate::limits::{within_items, within_nesting};
 use crate::model::{
     Basic, Comm, Constant, Datatype, Element, NamedBuffer, Number, Operation, Predefined, Shape,
 };
-use crate::problem::{Problem, Result, refuse};
+use crate::problem::{Problem, Result};
 
 #[derive(Clone, Debug)]
 pub enum Value {
@@ -86,10 +86,8 @@ impl Value {
             || items.iter().filter_map(|v| if let Self::List(l) = v { Some(l) } else { None });
         let weight = items.len() + nested().map(|list| list.weight).sum::<usize>();
         let depth = 1 + nested().map(|list| list.depth).max().unwrap_or(0);
-        crate::limits::within_nesting(depth, "lists")?;
-        if weight > MAX_ITEMS {
-            refuse!("a list may hold {MAX_ITEMS} items at most");
-        }
+        within_nesting(depth, "lists")?;
+        within_items(weight, "a list may hold")?;
         Ok(Self::List(Rc::new(List { items, weight, depth })))
     }
 
@@ -266,9 +264,7 @@ impl Value {
     /// Converts each item of a list or a range.
     pub fn each<T>(&self, mut convert: impl FnMut(&Self) -> Result<T>) -> Result<Vec<T>> {
         let length = self.length()?;
-        if length > MAX_ITEMS {
-            refuse!("a list may hold {MAX_ITEMS} items at most, and `{self}` has {length}");
-        }
+        within_items(length, "a list may hold")?;
         (0..length).map(|index| convert(&self.item(index))).collect()
     }
 

@@ -18,7 +18,9 @@ pub use receives::{Books, Receipt, Receives, Status, Ticket, expected_counts};
 pub use repeated::Repeated;
 pub use transfer::Loaded;
 pub use verdict::{RankOutcome, case_result, merge_failures};
-pub use windows::{Hearing, Journal, Loan, Machine, Parcel, Seen, Source, Windows, histories};
+pub use windows::{
+    Hearing, Journal, Machine, Parcel, Seen, Share, Source, Stock, Windows, histories,
+};
 
 use serde::{Deserialize, Serialize};
 

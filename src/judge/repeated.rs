@@ -3,7 +3,7 @@
 //! It can only say that all is exactly as expected. Anything else goes to the full judge.
 
 use super::{Loaded, Memory};
-use crate::model::{Basic, Content, POISON, Tally};
+use crate::model::{Basic, Content, POISON, Tally, pattern};
 use crate::plan::{Buffer, Flow, Input, Work};
 
 const LONGEST: usize = 4096;
@@ -38,6 +38,11 @@ impl Image {
     }
 
     #[inline(always)]
+    fn set_pattern(&mut self, key: u64) {
+        pattern(key, self.basic, 0, self.memory.start_mut(self.length));
+    }
+
+    #[inline(always)]
     fn copy_to(&mut self, memory: &mut Memory) {
         memory.start_mut(self.length).copy_from_slice(self.memory.start_mut(self.length));
     }
@@ -67,20 +72,30 @@ impl Repeated {
         Some(Self { loaded, send, recv, is_foreseen: true })
     }
 
+    /// Whether other work, which has `bytes`, can use the same buffers.
+    pub fn suits(&self, other: &Work) -> bool {
+        let shape = |work: &Work| {
+            let buffers =
+                [&work.send, &work.recv].map(|it| it.as_ref().map(|it| (array(it), it.offset)));
+            matches!(work.flow, Flow::Messages(..)).then_some(buffers)
+        };
+        shape(other).is_some() && shape(other) == shape(&self.loaded.work)
+    }
+
     /// Like `Loaded::fill`, for buffers whose guard zones are known to be intact. What must arrive
     /// is worked out now, while it is on its way.
-    #[inline]
+    #[inline(always)]
     pub fn load_messages(&mut self, sent: Option<&Tally>, received: Option<&Tally>) {
         if let (Some(image), Some(memory)) = (&mut self.send, &mut self.loaded.send) {
             self.loaded.key = sent.map_or(0, |sent| sent.data_key(image.length));
-            image.set(&Content::Pattern(self.loaded.key));
+            image.set_pattern(self.loaded.key);
             image.copy_to(memory);
         }
         if let (Some(image), Some(memory), Some(received)) =
             (&mut self.recv, &mut self.loaded.recv, received)
         {
             memory.start_mut(image.length).fill(POISON);
-            image.set(&Content::Pattern(received.data_key(image.length)));
+            image.set_pattern(received.data_key(image.length));
         }
     }
 
@@ -103,7 +118,7 @@ impl Repeated {
     }
 
     /// Whether the receive buffer has what was expected, and every other byte is as it was.
-    #[inline]
+    #[inline(always)]
     pub fn is_exact(&self) -> bool {
         let is_alike = |image: &Option<Image>, memory: &Option<Memory>| {
             image

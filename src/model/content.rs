@@ -193,8 +193,9 @@ fn word(position: u64) -> u64 {
     bits ^ poisoned >> 7
 }
 
-#[inline]
-fn pattern(key: u64, basic: Basic, offset: usize, out: &mut [u8]) {
+/// Writes `Content::Pattern(key)` from byte `offset` on.
+#[inline(always)]
+pub fn pattern(key: u64, basic: Basic, offset: usize, out: &mut [u8]) {
     let position = |offset: usize| key.wrapping_add((offset as u64 / 8 + 1).wrapping_mul(GOLDEN));
     let part = |out: &mut [u8], offset: usize| {
         let bits = word(position(offset)) >> (8 * (offset % 8));

@@ -21,7 +21,7 @@ pub mod window;
 pub use basic::{BASICS, Basic, Class, Element};
 pub use comm::{Comm, CommHandle, Shape};
 pub use constant::{Constant, Kind, spec_spelling};
-pub use content::{Content, Fold, POISON, Stream};
+pub use content::{Content, Fold, POISON, Stream, pattern};
 pub use datatype::{Datatype, Run};
 pub use group::{Group, Likeness};
 pub use layout::{Block, Layout};

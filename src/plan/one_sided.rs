@@ -25,14 +25,14 @@ pub struct Window {
     pub is_dynamic: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct OneSided {
     pub window: Rc<Window>,
     pub event: WindowEvent,
 }
 
 /// Targets and peers are ranks in the window's group.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum WindowEvent {
     /// Fills the window. With an `offset` the runner provides the memory, and sets `base`.
     Fill {
@@ -94,6 +94,11 @@ pub enum WindowEvent {
 }
 
 impl WindowEvent {
+    #[inline]
+    pub fn access(&self) -> Option<&WindowAccess> {
+        if let Self::Access(access) = self { Some(access) } else { None }
+    }
+
     /// Whether it completes, at its origin, an access to the same window.
     pub fn releases(&self, access: &WindowAccess) -> bool {
         match *self {
@@ -110,7 +115,7 @@ impl WindowEvent {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Contents {
     Stated(Rc<[u8]>),
     /// Any values of the type.

@@ -95,7 +95,7 @@ pub struct Planner {
     pub(super) frames: Vec<Frame>,
     memos: Vec<Option<Memo>>,
     /// The product of the lengths of the open loops.
-    pub(super) repeats: u64,
+    repeats: u64,
     iterations: u64,
     stage: Stage,
     pub(super) recording: Option<Recording>,

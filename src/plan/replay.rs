@@ -39,7 +39,7 @@ impl Planner {
     /// are left make the same calls, this gives them; make them while `next_iteration` is true.
     #[inline]
     pub fn repetition(&mut self) -> Result<Option<Tape>> {
-        while self.ready.is_empty() && (self.repeats > FEW as u64 || self.recording.is_some()) {
+        while self.ready.is_empty() && !self.frames.is_empty() {
             if let Some(tape) = self.between_iterations() {
                 return Ok(Some(tape));
             }
@@ -63,6 +63,14 @@ impl Planner {
         self.values[node.loops[*depth].slot] = over.item(*next);
         *next += 1;
         true
+    }
+
+    /// Of the loop that is being replayed, after the current one.
+    pub fn iterations_left(&self) -> usize {
+        match self.frames.last() {
+            Some(Frame::Loop { next, length, .. }) => length - next,
+            _ => 0,
+        }
     }
 
     #[inline]

@@ -160,7 +160,7 @@ impl Work {
     }
 
     /// What this rank sends from a block. `key` is the message's data key, or the collective's.
-    #[inline]
+    #[inline(always)]
     pub fn content(&self, key: u64, block: usize) -> Content {
         let comm = &self.comm;
         match (self.stated(block), &self.flow) {
@@ -177,7 +177,7 @@ impl Work {
 
     /// What a collective must leave in a block. `peers` has the work of each peer, in a phase in
     /// which any of them can state its data.
-    #[inline]
+    #[inline(always)]
     pub fn expected(&self, key: u64, input: &Input, peers: Option<&[Rc<Self>]>) -> Option<Content> {
         let group = self.comm.peers();
         match (input, &self.flow) {

@@ -138,7 +138,7 @@ impl Spec {
 
     pub fn parse(path: &str, source: &str, limits: Limits) -> Result<Self, Diagnostic> {
         let source = source.strip_prefix('\u{feff}').unwrap_or(source);
-        limits.enforce_nesting();
+        limits.enforce();
         read::spec(path, source, limits).map_err(|problem| problem.in_file(path, source))
     }
 

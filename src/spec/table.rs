@@ -2,13 +2,42 @@
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+use toml_parser::lexer::TokenKind;
 
 use super::Binding;
 use crate::diagnostic::{Span, did_you_mean};
 use crate::formula::{Formula, Scope, Value};
+use crate::limits::within_nesting;
 use crate::problem::{Problem, Result};
 
+/// Call it before a file is parsed: the parser's own limit is off, since no flag could raise it.
+pub fn ensure_shallow(source: &str) -> Result<()> {
+    // The depth outside each open bracket. Each dot of a key opens a table too.
+    let (mut outer, mut depth, mut dots) = (Vec::new(), 0, 0);
+    for token in toml_parser::Source::new(source).lex() {
+        match token.kind() {
+            TokenKind::Dot => dots += 1,
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => {
+                outer.push((depth, token.kind()));
+                depth += 1 + std::mem::take(&mut dots);
+            }
+            closing @ (TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket) => {
+                let is_square = closing == TokenKind::RightSquareBracket;
+                let closed =
+                    outer.pop_if(|open| (open.1 == TokenKind::LeftSquareBracket) == is_square);
+                (depth, dots) = (closed.map_or(depth, |open| open.0), 0);
+            }
+            TokenKind::Comma | TokenKind::Newline => dots = 0,
+            _ => {}
+        }
+        let span = token.span().start()..token.span().end();
+        within_nesting(depth + dots, "tables and arrays").map_err(|problem| problem.at(&span))?;
+    }
+    Ok(())
+}
+
 pub fn parse_document(source: &str) -> Result<Spanned<DeValue<'_>>> {
+    ensure_shallow(source)?;
     let table = DeTable::parse(source).map_err(|error| {
         let problem = Problem::new(format!("this is not valid TOML: {}", error.message()));
         let hint = "formulas and names go in straight quotes: `count = \"2 * size\"`";

@@ -26,6 +26,7 @@ use self::run::Run;
 use self::source::Source;
 use self::summary::Summary;
 use crate::diagnostic::{Diagnostic, Excerpt, Span};
+use crate::spec::table::ensure_shallow;
 
 #[derive(Debug)]
 pub struct Report {
@@ -100,6 +101,7 @@ struct TomlFile<'a> {
 impl TomlFile<'_> {
     fn deserialize<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
         let located = |e: toml::de::Error| self.error_at(e.span().unwrap_or(0..0), e.message());
+        ensure_shallow(self.text).map_err(|problem| problem.in_file(self.path, self.text))?;
         toml::from_str(self.text).map_err(located)
     }
 

@@ -102,6 +102,10 @@ impl Script {
         self.planner.as_mut().is_some_and(Planner::next_iteration)
     }
 
+    pub fn iterations_left(&self) -> usize {
+        self.planner.as_ref().map_or(0, Planner::iterations_left)
+    }
+
     #[inline]
     pub fn next_op(&mut self) -> Result<Option<Rc<Op>>> {
         match self.planner.as_mut().map(Planner::advance).transpose()? {

@@ -1,59 +1,59 @@
 //! One-sided calls that a long loop makes again and again.
 //!
 //! Where ranks share cores, each call may wait for another rank's turn, and whatever follows it
-//! runs from a cold cache. So a stretch of them has all its buffers filled first and examined
-//! afterwards, and between two calls happens only what cannot wait.
+//! runs from a cold cache. So between two calls happens only what cannot wait, from few bytes.
 
 use std::ops::Range;
 use std::rc::Rc;
 
 use mpispec::diagnostic::Span;
-use mpispec::judge::{Loan, Windows};
-use mpispec::plan::{
-    Arg, Effect, ExpectedError, OneSided, Op, Route, Tape, WindowAccess, WindowEvent,
-};
+use mpispec::judge::{Share, Stock};
+use mpispec::plan::{Arg, Effect, ExpectedError, OneSided, Op, Route, Tape, WindowEvent};
 
 use super::arguments::Prepared;
 use super::one_sided::Variables;
 use super::{Executor, Progress};
-use crate::job::position;
-use crate::mpi::{Entry, ErrorCode, Frame};
+use crate::job::position::Board;
+use crate::mpi::{Entry, ErrorCode, MOST_ARGUMENTS};
+
+/// The clock is read after so many accesses at the latest.
+const ACCESSES_PER_READING: usize = 8;
 
 /// Each access that it begins, it also completes at the origin.
 pub struct Batch {
     /// Indices of the tape, like all others here.
     pub ops: Range<usize>,
     cues: Vec<Cue>,
-    /// Its window events, with the loans of the accesses.
-    events: Vec<(usize, Option<usize>)>,
+    /// The arguments of one call after another's.
+    words: Vec<i64>,
+    /// Each function, with a step that calls it.
+    callees: Vec<(Entry, Span)>,
+    stock: Stock,
 }
 
+#[derive(Clone, Copy)]
 enum Cue {
     Call {
-        index: usize,
-        step: Span,
-        entry: Entry,
-        frame: Frame,
+        index: u32,
+        callee: u32,
+        words: u32,
     },
+    Lend(Share),
     /// A load or a store.
-    Touch {
-        index: usize,
-        loan: usize,
-    },
-    Secure(usize),
+    Touch(Share),
+    /// The op that is about to begin makes no call.
+    Reach(u32),
+    TakeBack(Share),
+    ReadClock,
 }
 
 fn one_sided(op: &Op) -> Option<&OneSided> {
     if let Effect::OneSided(effect) = &op.effect { Some(effect) } else { None }
 }
 
-fn access(effect: &OneSided) -> Option<&WindowAccess> {
-    if let WindowEvent::Access(access) = &effect.event { Some(access) } else { None }
-}
-
 fn releases(effect: &OneSided, issued: &OneSided) -> bool {
     effect.window.id == issued.window.id
-        && access(issued).is_some_and(|it| effect.event.releases(it))
+        && issued.event.access().is_some_and(|it| effect.event.releases(it))
 }
 
 /// A call on a window with nothing to it but its code. No other op changes its arguments.
@@ -66,7 +66,7 @@ fn is_plain_call(op: &Op, before: Option<&Rc<Op>>) -> bool {
         && op.callbacks.expected.is_empty()
 }
 
-/// How many of these ops can be one batch, and the bytes of its buffers.
+/// How many of these ops can be one batch, and the most bytes that it needs for its accesses.
 fn extent(ops: &[Rc<Op>], room: usize) -> (usize, usize) {
     const MOST_OPEN: usize = 256;
     let (mut open, mut bytes, mut longest) = (Vec::<&OneSided>::new(), 0, (0, 0));
@@ -77,7 +77,7 @@ fn extent(ops: &[Rc<Op>], room: usize) -> (usize, usize) {
             Some((effect, WindowEvent::Flush { .. })) => {
                 open.retain(|issued| !releases(effect, issued))
             }
-            Some((effect, WindowEvent::Access(access))) if Loan::can_be_secured(access) => {
+            Some((effect, WindowEvent::Access(access))) if Stock::can_hold(access) => {
                 bytes += 1024 + 8 * access.block.stream_bytes();
                 open.extend((access.route == Route::Call).then_some(effect));
             }
@@ -93,8 +93,55 @@ fn extent(ops: &[Rc<Op>], room: usize) -> (usize, usize) {
     longest
 }
 
-fn expect_windows(windows: &mut Option<Windows>) -> &mut Windows {
-    windows.as_mut().expect("only a phase with windows has a batch")
+impl Batch {
+    fn add_completion(&mut self, share: Share, unread: &mut usize) {
+        self.stock.add_completion(share);
+        self.cues.push(Cue::TakeBack(share));
+        *unread += 1;
+        if *unread == ACCESSES_PER_READING {
+            self.add_reading(unread);
+        }
+    }
+
+    fn add_reading(&mut self, unread: &mut usize) {
+        if std::mem::take(unread) > 0 {
+            self.stock.add_reading();
+            self.cues.push(Cue::ReadClock);
+        }
+    }
+
+    /// One round. A call that returns an error ends it, and its index is given with that.
+    #[inline(never)]
+    fn follow_cues(
+        &mut self,
+        tape: &Tape,
+        machine: &mut Variables,
+    ) -> Result<(), (usize, ErrorCode)> {
+        let (board, mut counted) = (Board::get(), self.ops.start as u32);
+        let mut reach = |index: u32, step: &Span| {
+            board.advance((index + 1 - std::mem::replace(&mut counted, index + 1)).into(), step);
+        };
+        for cue in &self.cues {
+            match *cue {
+                Cue::Call { index, callee, words } => {
+                    let (entry, step) = &self.callees[callee as usize];
+                    reach(index, step);
+                    let words =
+                        self.words[words as usize..].first_chunk().expect("they are padded");
+                    if let Some(error) = ErrorCode::of(entry.call(words)) {
+                        return Err((index as usize, error));
+                    }
+                }
+                Cue::Lend(share) => self.stock.lend(share),
+                Cue::Touch(share) => self.stock.touch(share, machine),
+                Cue::Reach(index) => reach(index, &tape.ops[index as usize].span),
+                Cue::TakeBack(share) => self.stock.take_back(share),
+                Cue::ReadClock => self.stock.read_clock(),
+            }
+        }
+        self.stock.end_round();
+        Ok(())
+    }
 }
 
 impl Executor<'_> {
@@ -110,88 +157,75 @@ impl Executor<'_> {
             return Ok(None);
         }
         *room -= bytes;
-        let (mut cues, mut events, mut open) =
-            (Vec::with_capacity(2 * length / 3), Vec::new(), Vec::new());
-        for (index, op) in tape.ops.iter().enumerate().skip(first).take(length) {
+        let (cues, words, callees, stock) = Default::default();
+        let mut batch = Batch { ops: first..first + length, cues, words, callees, stock };
+        let (mut open, mut unread) = (Vec::<(&OneSided, Share)>::new(), 0);
+        for (op, index) in tape.ops[batch.ops.clone()].iter().zip(first as u32..) {
             let Some(effect) = one_sided(op) else {
-                let entry = self.entry(op.function.expect("a call"))?;
-                let Prepared { frame, .. } = self.prepare(op, None)?;
-                cues.push(Cue::Call { index, step: op.span.clone(), entry, frame });
+                self.add_call(&mut batch, op, index)?;
                 continue;
             };
-            let released = open.extract_if(.., |it: &mut (&OneSided, _)| releases(effect, it.0));
-            cues.extend(released.map(|(_, loan)| Cue::Secure(loan)));
-            let loan = access(effect).map(|access| {
-                let windows = expect_windows(&mut self.windows);
-                let loan = windows.lend(&effect.window, access, &mut Variables(&mut self.vars));
-                windows.loan(loan).is_kept = true;
-                match access.route {
-                    Route::Call => open.push((effect, loan)),
-                    _ => cues.extend([Cue::Touch { index, loan }, Cue::Secure(loan)]),
-                }
-                loan
-            });
-            events.push((index, loan));
-        }
-        Ok(Some(Batch { ops: first..first + length, cues, events }))
-    }
-
-    pub(super) fn run_batch(&mut self, batch: &mut Batch, tape: &Tape) -> Progress {
-        let windows = expect_windows(&mut self.windows);
-        // A flush would complete that too, with nobody there to secure it.
-        if windows.has_open_access() {
-            return batch.ops.clone().try_for_each(|index| self.run_taped(tape, index));
-        }
-        let events = batch.events.iter().filter_map(|&(index, loan)| {
-            Some((&tape.ops[index].span, one_sided(&tape.ops[index])?, loan))
-        });
-        let mut accesses =
-            events.clone().filter_map(|(_, effect, loan)| Some((effect, access(effect)?, loan?)));
-        let filled = accesses
-            .try_for_each(|(effect, access, loan)| windows.fill(loan, &effect.window, access));
-        self.note_windows(filled);
-        self.progress()?;
-        self.follow_cues(&mut batch.cues, batch.ops.clone(), tape)?;
-        let windows = expect_windows(&mut self.windows);
-        let noted = { events }.try_for_each(|(span, effect, loan)| {
-            windows.note(span, effect, loan.unwrap_or(0), &mut self.timeline)
-        });
-        self.note_windows(noted);
-        self.progress()
-    }
-
-    #[inline(never)]
-    fn follow_cues(&mut self, cues: &mut [Cue], ops: Range<usize>, tape: &Tape) -> Progress {
-        let (windows, mut counted) = (expect_windows(&mut self.windows), ops.start);
-        let mut reach = |index: usize, step: &Span| {
-            position::advance(
-                (index + 1 - std::mem::replace(&mut counted, index + 1)) as u64,
-                step,
-            );
-        };
-        for cue in cues {
-            match *cue {
-                Cue::Call { index, ref step, entry, ref mut frame } => {
-                    reach(index, step);
-                    if let Some(error) = ErrorCode::of(frame.call(entry)) {
-                        self.locate_at(tape, index);
-                        return self.conclude(&tape.ops[index], &Prepared::default(), Some(error));
-                    }
-                }
-                Cue::Touch { index, loan } => {
-                    reach(index, &tape.ops[index].span);
-                    let access = one_sided(&tape.ops[index]).and_then(access).expect("an access");
-                    windows.loan(loan).touch(access, &mut Variables(&mut self.vars));
-                }
-                Cue::Secure(loan) => windows.loan(loan).secure(),
+            for (_, share) in open.extract_if(.., |it| releases(effect, it.0)) {
+                batch.add_completion(share, &mut unread);
+            }
+            let Some(share) = batch.stock.add(&op.span, effect, &mut Variables(&mut self.vars))
+            else {
+                continue;
+            };
+            batch.cues.push(Cue::Lend(share));
+            if effect.event.access().is_some_and(|access| access.route == Route::Call) {
+                open.push((effect, share));
+            } else {
+                batch.cues.extend([Cue::Reach(index), Cue::Touch(share)]);
+                batch.add_completion(share, &mut unread);
             }
         }
-        reach(ops.end - 1, &tape.ops[ops.end - 1].span);
+        batch.add_reading(&mut unread);
+        batch.cues.push(Cue::Reach(batch.ops.end as u32 - 1));
+        batch.words.extend([0; MOST_ARGUMENTS]);
+        Ok(Some(batch))
+    }
+
+    fn add_call(&mut self, batch: &mut Batch, op: &Op, index: u32) -> Progress {
+        let callee = (self.entry(op.function.expect("a call"))?, op.span.clone());
+        let callee =
+            batch.callees.iter().rposition(|known| *known == callee).unwrap_or_else(|| {
+                batch.callees.push(callee);
+                batch.callees.len() - 1
+            });
+        batch.cues.push(Cue::Call {
+            index,
+            callee: callee as u32,
+            words: batch.words.len() as u32,
+        });
+        batch.words.extend(self.prepare(op, None)?.frame.words());
         Ok(())
     }
 
-    pub(super) fn release_batch(&mut self, batch: Batch) {
-        let loans = batch.events.into_iter().filter_map(|(_, loan)| loan);
-        loans.for_each(|loan| expect_windows(&mut self.windows).release(loan));
+    /// A batch that is the whole tape goes on through further iterations.
+    pub(super) fn run_batch(&mut self, batch: &mut Batch, tape: &Tape) -> Progress {
+        let windows = self.windows.as_mut().expect("only a phase with windows has a batch");
+        // A flush would complete that access too, and the batch would not take back its buffers.
+        if windows.has_open_access() {
+            return batch.ops.clone().try_for_each(|index| self.run_taped(tape, index));
+        }
+        let further =
+            if batch.ops.len() == tape.ops.len() { self.script.iterations_left() } else { 0 };
+        let rounds = batch.stock.most_rounds().min(1 + further);
+        let mut result = windows.stock_up(&mut batch.stock, rounds);
+        for round in (0..rounds).take_while(|_| result.is_ok()) {
+            if round > 0 {
+                self.script.next_iteration();
+            }
+            if let Err((index, error)) = batch.follow_cues(tape, &mut Variables(&mut self.vars)) {
+                // The library may still hold the addresses of its buffers.
+                std::mem::forget(std::mem::take(&mut batch.stock));
+                self.locate_at(tape, index);
+                return self.conclude(&tape.ops[index], &Prepared::default(), Some(error));
+            }
+        }
+        result = result.and_then(|()| windows.take_stock(&mut batch.stock, &mut self.timeline));
+        self.note_windows(result);
+        self.progress()
     }
 }

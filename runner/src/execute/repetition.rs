@@ -6,18 +6,14 @@
 use mpispec::plan::Tape;
 
 use super::batch::Batch;
-use super::routine::Routine;
+use super::routine::{Routine, Station};
 use super::{Executor, Progress};
-use crate::job::position;
+use crate::job::position::{self, Board};
 
 /// The bytes of the buffers that one loop keeps.
 const ROOM: usize = 4 << 20;
 
 /// How the op at an index of the tape is made.
-#[expect(
-    clippy::large_enum_variant,
-    reason = "one array spares a crowded machine its cache misses"
-)]
 enum Way {
     Routine(usize, Routine),
     /// With those after it.
@@ -27,14 +23,16 @@ enum Way {
 
 impl Executor<'_> {
     pub(super) fn repeat(&mut self, tape: &Tape) -> Progress {
-        let mut ways = self.ways(tape)?;
+        let (mut stations, board) = (Vec::new(), Board::get());
+        let mut ways = self.ways(tape, &mut stations)?;
         while self.script.next_iteration() {
             for way in &mut ways {
                 match way {
                     Way::Routine(index, routine) => {
-                        if let Err(code) = routine.run() {
+                        let station = &mut stations[routine.station];
+                        if let Err(code) = routine.run(station, board) {
                             self.locate_at(tape, *index);
-                            self.judge_routine(&tape.ops[*index], routine, code)?;
+                            self.judge_routine(&tape.ops[*index], routine, station, code)?;
                         }
                     }
                     Way::Batch(batch) => self.run_batch(batch, tape)?,
@@ -43,15 +41,10 @@ impl Executor<'_> {
             }
         }
         self.inner_loops = None;
-        for way in ways {
-            if let Way::Batch(batch) = way {
-                self.release_batch(batch);
-            }
-        }
         Ok(())
     }
 
-    fn ways(&mut self, tape: &Tape) -> Progress<Vec<Way>> {
+    fn ways(&mut self, tape: &Tape, stations: &mut Vec<Station>) -> Progress<Vec<Way>> {
         let (mut ways, mut index, mut room) = (Vec::with_capacity(tape.ops.len()), 0, ROOM);
         while let Some(op) = tape.ops.get(index) {
             if let Some(batch) = self.batch(tape, index, &mut room)? {
@@ -59,7 +52,7 @@ impl Executor<'_> {
                 ways.push(Way::Batch(batch));
                 continue;
             }
-            let routine = self.routine(op, &mut room)?;
+            let routine = self.routine(op, stations, &mut room)?;
             ways.push(routine.map_or(Way::InFull(index), |routine| Way::Routine(index, routine)));
             index += 1;
         }

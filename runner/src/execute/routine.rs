@@ -2,25 +2,26 @@
 
 use mpispec::constant;
 use mpispec::diagnostic::Span;
-use mpispec::judge::{Loaded, Repeated};
+use mpispec::judge::{Loaded, Memory, Pool, Repeated};
 use mpispec::model::{Channel, Tally};
-use mpispec::plan::{Effect, ExpectedError, Flow, Op, Peer, Timing};
+use mpispec::plan::{Arg, Effect, ExpectedError, Flow, Op, Peer, Timing, Work};
 
 use super::arguments::Prepared;
 use super::messages::Seen;
 use super::transfers::Underway;
 use super::{Executor, Progress};
-use crate::job::position;
-use crate::mpi::{Entry, ErrorCode};
+use crate::job::position::Board;
+use crate::mpi::{Cell, Entry, ErrorCode, Frame};
 
 pub struct Routine {
     step: Span,
     entry: Entry,
+    /// Its place among the loop's stations.
+    pub station: usize,
     counts: Counts,
-    /// The bytes of a status that the full judge has found right for a message of full length.
-    good_status: Option<Vec<u8>>,
-    call: Prepared,
-    data: Repeated,
+    /// A status that the full judge has found right for a message of full length.
+    good_status: Option<[u64; 4]>,
+    frame: Frame,
 }
 
 enum Counts {
@@ -28,101 +29,145 @@ enum Counts {
     Collective(Tally),
 }
 
+/// Buffers and a status. Routines share them where they can, which keeps them in the cache.
+pub struct Station {
+    data: Repeated,
+    frame: Frame,
+    status: Cell,
+}
+
 impl Routine {
     /// Unless all is exactly as expected, the call is left to `judge_routine`, with its code.
-    #[inline]
-    pub fn run(&mut self) -> Result<(), i64> {
-        position::advance(1, &self.step);
-        let Self { call, data, .. } = self;
-        match &self.counts {
+    #[inline(always)]
+    pub fn run(&mut self, station: &mut Station, board: Board) -> Result<(), i64> {
+        board.advance(1, &self.step);
+        let Station { data, frame, status } = station;
+        let received = match &self.counts {
             Counts::Messages { sent, received } => {
                 data.load_messages(sent.as_ref(), received.as_ref());
                 sent.iter().for_each(Tally::advance);
+                received.as_ref()
             }
             Counts::Collective(calls) => {
                 data.load_collective(calls.key());
                 calls.advance();
+                None
             }
-        }
-        call.status.inspect(|status| call.frame.poison(*status));
-        let code = call.frame.call(self.entry);
-        let is_good = |status| self.good_status.as_deref() == Some(call.frame.bytes(status));
-        if code != 0 || !data.is_exact() || !call.status.is_none_or(is_good) {
+        };
+        received.inspect(|_| frame.poison(*status));
+        let code = self.frame.call(self.entry);
+        let has_good_status =
+            received.is_none() || self.good_status == Some(frame.first_words(*status));
+        if code != 0 || !has_good_status || !data.is_exact() {
             return Err(code);
         }
-        if let Counts::Messages { received: Some(received), .. } = &self.counts {
-            received.advance();
-        }
+        received.into_iter().for_each(Tally::advance);
         Ok(())
     }
 }
 
 impl Executor<'_> {
     /// `None` if the op needs the full judge each time, or its buffers more than is left of `room`.
-    pub(super) fn routine(&mut self, op: &Op, room: &mut usize) -> Progress<Option<Routine>> {
+    pub(super) fn routine(
+        &mut self,
+        op: &Op,
+        stations: &mut Vec<Station>,
+        room: &mut usize,
+    ) -> Progress<Option<Routine>> {
+        const LOOKED_AT: usize = 8;
         let (Effect::Transfer(work, Timing::Blocking), Some(function)) = (&op.effect, op.function)
         else {
             return Ok(None);
         };
         let is_simple = !self.timeline.kept
             && op.error == ExpectedError::None
-            && op.callbacks.expected.is_empty();
-        let Some(bytes) = Repeated::bytes(work).filter(|bytes| is_simple && bytes <= room) else {
+            && op.callbacks.expected.is_empty()
+            && op.args.iter().all(|arg| {
+                matches!(arg, Arg::Word(_) | Arg::SendBuffer | Arg::RecvBuffer | Arg::Status)
+            });
+        let bytes = Repeated::bytes(work).filter(|bytes| is_simple && bytes <= room);
+        let Some((bytes, counts)) = bytes.and_then(|bytes| Some((bytes, self.counts(work)?)))
+        else {
             return Ok(None);
         };
+        let mut latest = (0..stations.len()).rev().take(LOOKED_AT);
+        let index =
+            latest.find(|index| stations[*index].data.suits(work)).unwrap_or(stations.len());
+        if index == stations.len() {
+            // A spare of the shop's pool may be far larger than it needs.
+            let loaded = Loaded::allocate(work.clone(), &mut Pool::default(), &mut self.homes);
+            let (Some(data), mut frame) = (Repeated::new(loaded), Frame::default()) else {
+                return Ok(None);
+            };
+            stations.push(Station { data, status: frame.push_statuses(1), frame });
+            *room -= bytes;
+        }
+        let (Station { data, frame: holder, status }, mut frame) =
+            (&mut stations[index], Frame::default());
+        let address =
+            |memory: &mut Option<Memory>| memory.as_mut().map_or(0, Memory::address) as i64;
+        for arg in &op.args {
+            frame.push(match arg {
+                Arg::Word(word) => self.word(word),
+                Arg::SendBuffer => address(&mut data.loaded.send),
+                Arg::RecvBuffer => address(&mut data.loaded.recv),
+                _ => holder.address(*status, 0),
+            });
+        }
+        let (step, entry) = (op.span.clone(), self.entry(function)?);
+        Ok(Some(Routine { step, entry, station: index, counts, good_status: None, frame }))
+    }
+
+    /// `None` for a receive that could get any but the next message of one channel.
+    fn counts(&mut self, work: &Work) -> Option<Counts> {
         let comm = &work.comm;
-        let counts = match work.flow {
-            Flow::Collective(ref collective) => {
-                Counts::Collective(self.ledger.calls(collective.lane).clone())
+        let (sending, receiving) = match &work.flow {
+            Flow::Collective(call) => {
+                return Some(Counts::Collective(self.ledger.calls(call.lane).clone()));
             }
-            Flow::Messages(sending, receiving) => {
-                let from = receiving.and_then(|wanted| {
-                    let Peer::Rank(source) = wanted.source else { return None };
-                    let (from, to) =
-                        (comm.peers().world_rank(source) as u32, comm.world_rank() as u32);
-                    Some(Channel { comm: comm.id, from, to, tag: wanted.tag? })
-                });
-                // An open receive could take this one's message.
-                if receiving.is_some() && (from.is_none() || !self.receives.is_empty()) {
-                    return Ok(None);
-                }
-                let to = sending.and_then(|sending| sending.channel(comm));
-                let sent = to.map(|channel| self.ledger.sent(channel).clone());
-                Counts::Messages {
-                    sent,
-                    received: from.map(|channel| self.ledger.received(channel).clone()),
-                }
-            }
+            Flow::Messages(sending, receiving) => (sending, receiving),
         };
-        // A spare of the pool's may be far larger than it needs.
-        let loaded = Loaded::allocate(work.clone(), &mut Default::default(), &mut self.homes);
-        let Some(mut data) = Repeated::new(loaded) else { return Ok(None) };
-        let (call, entry) = (self.prepare(op, Some(&mut data.loaded))?, self.entry(function)?);
-        *room -= bytes;
-        let routine =
-            Routine { step: op.span.clone(), entry, counts, good_status: None, call, data };
-        Ok(Some(routine).filter(|routine| routine.call.first_array().is_none()))
+        let mut received = None;
+        if let Some(wanted) = receiving {
+            let (Peer::Rank(source), true) = (wanted.source, self.receives.is_empty()) else {
+                return None;
+            };
+            let (from, to) = (comm.peers().world_rank(source) as u32, comm.world_rank() as u32);
+            let channel = Channel { comm: comm.id, from, to, tag: wanted.tag? };
+            received = Some(self.ledger.received(channel).clone());
+        }
+        let to = sending.and_then(|sending| sending.channel(comm));
+        Some(Counts::Messages {
+            sent: to.map(|channel| self.ledger.sent(channel).clone()),
+            received,
+        })
     }
 
     #[inline(never)]
-    pub(super) fn judge_routine(&mut self, op: &Op, routine: &mut Routine, code: i64) -> Progress {
-        let Routine { call, data, .. } = routine;
+    pub(super) fn judge_routine(
+        &mut self,
+        op: &Op,
+        routine: &mut Routine,
+        Station { data, frame, status }: &mut Station,
+        code: i64,
+    ) -> Progress {
+        let Effect::Transfer(work, _) = &op.effect else { unreachable!("a routine is a transfer") };
         let mut error = ErrorCode::of(code);
         let truncated =
             error.take_if(|error| error.class == Some(constant!("err_truncate"))).is_some();
-        self.conclude(op, call, error)?;
-        let work = &data.loaded.work;
+        self.conclude(op, &Prepared::default(), error)?;
         let receive = match work.flow {
             Flow::Messages(_, Some(wanted)) => {
                 Some(self.receives.post(work.comm.clone(), wanted, &mut self.timeline))
             }
             _ => None,
         };
-        let seen = Seen { status: call.status.map(|cell| (cell, 0)), truncated, cancelled: None };
-        let underway = Underway { receive, synchronous: None };
-        self.finish(data.loaded.clone(), underway, &mut call.frame, seen)?;
+        let has_status = op.args.iter().any(|arg| matches!(arg, Arg::Status));
+        let seen = Seen { status: has_status.then_some((*status, 0)), truncated, cancelled: None };
+        let loaded = Loaded { work: work.clone(), ..data.loaded.clone() };
+        self.finish(loaded, Underway { receive, synchronous: None }, frame, seen)?;
         if code == 0 && data.is_exact() {
-            routine.good_status = call.status.map(|status| call.frame.bytes(status).to_vec());
+            routine.good_status = Some(frame.first_words(*status));
         } else {
             let refilled = data.loaded.fill(0);
             self.note(&op.span, refilled.map_err(Into::into));

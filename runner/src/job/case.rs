@@ -1,10 +1,11 @@
 //! Runs one case on all ranks, and brings its result to rank 0.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::Result;
-use mpispec::judge::{RankOutcome, case_result};
+use mpispec::judge::{RankOutcome, Readings, case_result};
 use mpispec::plan::{Case, Function};
 use mpispec::report::event::CaseResult;
 use mpispec::world::Script;
@@ -54,6 +55,8 @@ impl Job {
         if finalized {
             leave_word(Word::Outcome(executor.outcome.clone()))?;
         }
+        // Only rank 0 needs them all, and they grow with the square of the size.
+        let readings = executor.outcome.readings.take_if(|_| !finalized);
         let mut outcomes: Vec<_> = match finalized {
             true => own(&executor).map(|own| (rank, own)).into_iter().collect(),
             false => self.coordinator.share(own(&executor))?,
@@ -73,10 +76,26 @@ impl Job {
             true => After::Tainted,
             false => After::GoOn,
         };
-        Ok((
-            CaseResult { seconds: began.elapsed().as_secs_f64(), ..case_result(case, &outcomes) },
-            after,
-        ))
+        let result = match finalized || case.phase().watch.probes.is_empty() {
+            true => case_result(case, &outcomes),
+            false => self.judge_counters(case, outcomes, readings)?,
+        };
+        Ok((CaseResult { seconds: began.elapsed().as_secs_f64(), ..result }, after))
+    }
+
+    /// On the other ranks, only the verdict is rank 0's.
+    fn judge_counters(
+        &self,
+        case: &Case,
+        outcomes: Vec<(usize, RankOutcome)>,
+        readings: Option<Readings>,
+    ) -> Result<CaseResult> {
+        let mut outcomes = BTreeMap::from_iter(outcomes);
+        for (rank, readings) in self.coordinator.gather(readings)? {
+            outcomes.entry(rank).or_default().readings = Some(readings);
+        }
+        let result = case_result(case, &Vec::from_iter(outcomes));
+        Ok(CaseResult { verdict: self.coordinator.broadcast(result.verdict)?, ..result })
     }
 
     /// Whether every rank gave up at the same step with nothing open, which leaves no harm behind.

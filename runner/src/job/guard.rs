@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use mpispec::diagnostic::Diagnostic;
 
 use super::folder::{Ending, Folder, Seat};
+use super::launched::Launched;
 use super::options::Conduct;
 use super::position::{Position, Stage};
 use super::worker::{self, Greeting, Work};
@@ -16,12 +17,19 @@ use crate::os;
 
 pub const TICK: Duration = Duration::from_millis(50);
 
+/// How often a guard looks. Those of a large job would together take time from the workers, if
+/// they shared a few cores. Only rank 0's has news to pass on.
+fn interval(Launched { rank, size, .. }: Launched) -> Duration {
+    TICK * if rank == 0 { 1 } else { (size / 8).clamp(1, 8) as u32 }
+}
+
 /// Dropping it kills the worker.
 pub struct Guard {
     worker: os::Forked,
     greeting: Receiver<(usize, Greeting)>,
     conduct: Conduct,
     pub position: Position,
+    interval: Duration,
     last_look: Instant,
     in_turn: Duration,
     abandoned_for: Duration,
@@ -52,6 +60,7 @@ impl Guard {
             greeting: listen(reader),
             conduct: work.conduct(),
             position: Position { timeout: work.conduct().setup_timeout(), ..Position::default() },
+            interval: interval(Launched::get()),
             last_look: Instant::now(),
             in_turn: Duration::ZERO,
             abandoned_for: Duration::ZERO,
@@ -62,7 +71,7 @@ impl Guard {
     pub fn start(&mut self, folder: Option<&Folder>) -> Start {
         loop {
             let ending = self.look(Duration::ZERO, folder);
-            match self.greeting.recv_timeout(TICK) {
+            match self.greeting.recv_timeout(self.interval) {
                 Ok((_, Ok(seat))) => return Start::Seated(seat),
                 Ok((rank, Err(reason))) => {
                     // The launcher has less to say about ranks that have finalized.
@@ -82,7 +91,7 @@ impl Guard {
     pub fn watch(&mut self, seat: &Seat, mut meanwhile: impl FnMut()) -> Ending {
         let Seat { rank, folder, .. } = seat;
         let mut ending = loop {
-            let ending = self.look(TICK, Some(folder));
+            let ending = self.look(self.interval, Some(folder));
             // A verdict on time counts only if the worker has not moved on since the last look.
             let moved = self.follow(folder.position(*rank));
             match ending {

@@ -50,12 +50,23 @@ pub fn may_fail(case: &Case, library: &Library) -> bool {
     case.spec.is_advisory() || is_known(case, library)
 }
 
-/// Cases of a lower suspicion must not run after those of a higher one, which may damage the heap.
-/// One that will be a skip does no damage, and must not be charged with any.
-pub fn suspicion(case: &Rc<Case>, library: &Library, functions: &mut Functions) -> u8 {
+/// A case must not run after one of a higher suspicion, which may have damaged the heap.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Suspicion {
+    None,
+    /// Advisory, or known but bound to be a skip: it must not be charged with any damage.
+    Excusable,
+    Known,
+}
+
+pub fn suspicion(case: &Rc<Case>, library: &Library, functions: &mut Functions) -> Suspicion {
     let mut runs =
         || has_every_function(case, functions) || first_missing(case, 0, 0, functions).is_none();
-    if is_known(case, library) && runs() { 2 } else { may_fail(case, library).into() }
+    match may_fail(case, library) {
+        true if is_known(case, library) && runs() => Suspicion::Known,
+        true => Suspicion::Excusable,
+        false => Suspicion::None,
+    }
 }
 
 pub fn unfinished_check(cases: usize, example: &str) -> String {

@@ -78,23 +78,39 @@ pub fn keep_in(file: &File) -> io::Result<()> {
     Ok(())
 }
 
-#[inline]
-fn update(word: usize, change: impl FnOnce(u64) -> u64) {
-    if let Some(board) = BOARD.get() {
-        board[word].store(change(board[word].load(Relaxed)), Relaxed);
+/// The mapped words, for a loop in which even finding them would show.
+#[derive(Clone, Copy)]
+pub struct Board(&'static [AtomicU64; WORDS]);
+
+impl Board {
+    /// Until the rank has its file, nobody reads them.
+    #[inline]
+    pub fn get() -> Self {
+        static UNMAPPED: [AtomicU64; WORDS] = [const { AtomicU64::new(0) }; WORDS];
+        Self(BOARD.get().copied().unwrap_or(&UNMAPPED))
+    }
+
+    #[inline]
+    fn update(self, word: usize, change: impl FnOnce(u64) -> u64) {
+        self.0[word].store(change(self.0[word].load(Relaxed)), Relaxed);
+    }
+
+    /// So many more ops have begun, the last of them in this step.
+    #[inline]
+    pub fn advance(self, ops: u64, step: &Span) {
+        self.update(OPS, |before| before + ops);
+        self.update(STEP, |_| (step.start as u64) << 32 | step.end as u64);
     }
 }
 
 #[inline]
-pub fn enter(step: &Span) {
-    update(STEP, |_| (step.start as u64) << 32 | step.end as u64);
+fn update(word: usize, change: impl FnOnce(u64) -> u64) {
+    Board::get().update(word, change);
 }
 
-/// `count_op` so many times, and `enter`.
 #[inline]
-pub fn advance(ops: u64, step: &Span) {
-    update(OPS, |before| before + ops);
-    enter(step);
+pub fn enter(step: &Span) {
+    Board::get().advance(0, step);
 }
 
 /// Call it for each op of the script. The count leads back to the loop variables.
@@ -122,7 +138,7 @@ pub fn note_failure() {
 }
 
 fn read(word: usize) -> u64 {
-    BOARD.get().map_or(0, |board| board[word].load(Relaxed))
+    Board::get().0[word].load(Relaxed)
 }
 
 pub fn current_case() -> usize {

@@ -17,7 +17,7 @@ unsafe extern "C" {
 }
 
 /// `MPI_Rget_accumulate` has 13.
-const MOST_ARGUMENTS: usize = 14;
+pub const MOST_ARGUMENTS: usize = 14;
 /// In outputs before the call, and in the guard after each cell.
 const POISON: u64 = 0xa5a5_a5a5_a5a5_a5a5;
 const GUARD_WORDS: usize = 2;
@@ -139,9 +139,16 @@ impl Frame {
         bytes.iter().take_while(|byte| **byte != 0).count()
     }
 
+    /// Of a cell with one status: all of it, since the shim refuses a longer one.
+    #[inline]
+    pub fn first_words(&self, cell: Cell) -> [u64; 4] {
+        *self.cells[cell.index].first_chunk().expect("a status and its guard")
+    }
+
+    /// Makes those words as they were before the first call.
     #[inline]
     pub fn poison(&mut self, cell: Cell) {
-        self.cells[cell.index].fill(POISON);
+        self.cells[cell.index][..4].fill(POISON);
     }
 
     /// Whether the library wrote past the end of a cell.
@@ -169,17 +176,11 @@ impl Frame {
     /// Makes the call, and returns its error code.
     #[inline]
     pub fn call(&mut self, entry: Entry) -> i64 {
-        type W = i64;
-        type Signature = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> c_int;
-        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = self.words;
-        // SAFETY: the signature fits every MPI function, as the module explains. That the words fit
-        // this function is the planner's part: it lists them in the standard's order, and sizes each
-        // buffer from the very count and type that it passes. The executor keeps buffers and frames
-        // alive until their request is complete, and leaks them if it cannot tell.
-        unsafe {
-            let function: Signature = std::mem::transmute(entry.0);
-            function(a, b, c, d, e, f, g, h, i, j, k, l, m, n).into()
-        }
+        entry.call(&self.words)
+    }
+
+    pub fn words(&self) -> &[i64] {
+        &self.words[..self.length]
     }
 
     /// Makes a call whose last argument is its only output, and returns its code and that output.
@@ -196,6 +197,24 @@ impl Frame {
         let pointer = std::ptr::with_exposed_provenance::<u8>(address as usize);
         // SAFETY: only as safe as the library is right; a wrong address is reported as its crash.
         integer(unsafe { std::slice::from_raw_parts(pointer, width(ctype)) })
+    }
+}
+
+impl Entry {
+    /// Returns the error code. The words past the function's last parameter may be anything.
+    #[inline]
+    pub fn call(self, words: &[i64; MOST_ARGUMENTS]) -> i64 {
+        type W = i64;
+        type Signature = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> c_int;
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = *words;
+        // SAFETY: the signature fits every MPI function, as the module explains. That the words fit
+        // this function is the planner's part: it lists them in the standard's order, and sizes each
+        // buffer from the very count and type that it passes. The executor keeps buffers and frames
+        // alive until their request is complete, and leaks them if it cannot tell.
+        unsafe {
+            let function: Signature = std::mem::transmute(self.0);
+            function(a, b, c, d, e, f, g, h, i, j, k, l, m, n).into()
+        }
     }
 }
 

@@ -15,6 +15,6 @@ mod session;
 pub mod settings;
 pub mod window_memory;
 
-pub use frame::{Cell, Frame};
+pub use frame::{Cell, Frame, MOST_ARGUMENTS};
 pub use library::{Entry, ErrorCode, Functions, check_headers, constant, identify};
 pub use session::Session;

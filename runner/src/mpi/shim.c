@@ -10,6 +10,7 @@
 _Static_assert(sizeof(MPI_Aint) == 8 && sizeof(MPI_Count) == 8, "addresses and counts have 64 bits");
 _Static_assert(sizeof(MPI_Comm) == sizeof(MPI_Request) && sizeof(MPI_Comm) == sizeof(MPI_Datatype),
                "all handles have one size");
+_Static_assert(sizeof(MPI_Status) <= 32, "a long loop compares four words of each status");
 _Static_assert(MPI_BSEND_OVERHEAD <= 1024, "buffer_attach allocates 1024 bytes for each message");
 
 const size_t mpispec_handle_bytes = sizeof(MPI_Comm);

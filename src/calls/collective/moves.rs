@@ -3,13 +3,12 @@
 use super::side::{RECV_DISPL, SEND_DISPL, Side, Spread, TYPED, VARIED, ignored, in_place_args};
 use super::{COMMON, Draft, IN_PLACE, ROOT};
 use crate::calls::buffers::Direction::{Recv, Send};
-use crate::calls::buffers::{Signature, read_integer, within_limit};
+use crate::calls::buffers::{Signature, plain_buffer, read_integer};
 use crate::calls::datatypes::BOTTOM;
 use crate::calls::fields::*;
 use crate::calls::requests::STARTS;
 use crate::calls::{Call, Form};
 use crate::constant;
-use crate::model::Layout;
 use crate::plan::{Arg, Buffer, Context, Input};
 use crate::problem::Result;
 
@@ -134,10 +133,7 @@ fn idle_buffer(cx: &mut Context) -> Result<Option<Buffer>> {
         return Ok(None);
     }
     let signature = Signature::read(cx, Recv, None)?;
-    let layout = Layout::new(vec![signature.block(0)?]);
-    within_limit(cx, (layout.high - layout.low) as u64)?;
-    let (stated, tolerance, offset, home, named) = Default::default();
-    Ok(Some(Buffer { layout, datatype: signature.handle, stated, tolerance, offset, home, named }))
+    plain_buffer(cx, vec![signature.block(0)?], signature.handle).map(Some)
 }
 
 /// The side with one block that faces a side spread like this.

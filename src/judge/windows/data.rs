@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::model::random::mix;
 use crate::model::window::{Bytes, Role, is_arithmetic, modest_values};
 use crate::model::{Block, Content, Operand, Operation, Predefined};
-use crate::plan::{Buffer, Contents, Window, WindowAccess};
+use crate::plan::{Contents, Window, WindowAccess};
 use crate::problem::Result;
 
 /// How many places have a count of their own.
@@ -37,19 +37,19 @@ impl Source {
         }
     }
 
+    /// The streams of the origin buffer and of the compare buffer, one after the other.
     #[inline]
-    pub fn operand(
-        &mut self,
-        window: &Window,
-        access: &WindowAccess,
-        origin: &Buffer,
-    ) -> Result<Bytes> {
+    pub fn inputs(&mut self, window: &Window, access: &WindowAccess) -> Result<Bytes> {
+        let Some(origin) = &access.origin else { return Ok(Bytes::new()) };
         let block = &origin.layout.blocks[0];
         let values = match &origin.stated {
             Some(stated) => Bytes::from_slice(&stated[0]),
             None => self.default_operand(window, access, block)?,
         };
-        Ok(if block.datatype.dense { values } else { as_read_back(block, &values).into() })
+        let mut inputs =
+            if block.datatype.dense { values } else { as_read_back(block, &values).into() };
+        access.compare.iter().for_each(|compare| inputs.extend_from_slice(compare));
+        Ok(inputs)
     }
 
     fn default_operand(

@@ -2,177 +2,185 @@
 
 use std::rc::Rc;
 
-use super::{Machine, Seen, Source, time_of_day};
+use super::Machine;
 use crate::judge::{Judgement, Memory, Pool};
 use crate::model::window::Bytes;
 use crate::model::{Content, Layout, POISON};
 use crate::plan::{Buffer, Route, Window, WindowAccess};
-use crate::problem::Result;
 
 /// What surrounds an origin buffer.
 const FILLER: u8 = 0x3c;
+const CHANGED: &str = "the origin buffer was changed at ";
 
+/// An `operand` is the streams of the inputs, one after the other.
 #[derive(Default)]
 pub struct Loan {
     /// The origin buffer and the compare buffer.
     inputs: [Option<Memory>; 2],
     result: Option<Memory>,
-    /// The streams of the inputs, one after the other.
-    operand: Bytes,
-    fetched: Bytes,
-    /// Of a stream.
+    /// Of the target's stream.
     length: usize,
-    /// When `secure` was called, if it was.
-    secured: Option<u64>,
-    /// Whether its owner fills it again for the next iteration.
-    pub is_kept: bool,
 }
 
 impl Loan {
-    /// Sets the window's variables to the addresses of the buffers.
-    pub fn new(
-        window: &Window,
-        access: &WindowAccess,
-        pool: &mut Pool,
-        machine: &mut impl Machine,
-    ) -> Self {
-        let compare = access.origin.as_ref().filter(|_| access.compare.is_some());
-        let mut vars = window.buffers.into_iter();
-        let [origin, compare, result] = [access.origin.as_ref(), compare, access.result.as_ref()]
-            .map(|buffer| {
-                let (var, buffer) = vars.next().zip(buffer)?;
-                let Layout { low, high, .. } = buffer.layout;
-                let mut memory = Memory::new(pool, low, high, buffer.offset);
-                machine.set(var, memory.address());
-                Some(memory)
-            });
+    #[inline]
+    pub fn new(access: &WindowAccess, pool: &mut Pool) -> Self {
+        let mut memory = |buffer: Option<&Buffer>, filler| {
+            let &Buffer { layout: Layout { low, high, .. }, offset, .. } = buffer?;
+            let mut memory = Memory::new(pool, low, high, offset);
+            memory.clear(filler);
+            Some(memory)
+        };
+        let origin = access.origin.as_ref();
+        let inputs =
+            [origin, origin.filter(|_| access.compare.is_some())].map(|it| memory(it, FILLER));
         Self {
-            inputs: [origin, compare],
-            result,
+            inputs,
+            result: memory(access.result.as_ref(), POISON),
             length: access.block.stream_bytes(),
-            ..Self::default()
+        }
+    }
+
+    /// Sets the window's variables to the addresses of the buffers.
+    #[inline]
+    pub fn show(&mut self, window: &Window, machine: &mut impl Machine) {
+        for (memory, var) in self.inputs.iter_mut().chain([&mut self.result]).zip(window.buffers) {
+            memory.iter_mut().for_each(|memory| machine.set(var, memory.address()));
         }
     }
 
     #[inline]
-    pub fn fill(
-        &mut self,
-        window: &Window,
-        access: &WindowAccess,
-        source: &mut Source,
-    ) -> Result<()> {
-        self.result.iter_mut().for_each(|memory| memory.clear(POISON));
-        let Some(origin) = &access.origin else { return Ok(()) };
-        self.operand = source.operand(window, access, origin)?;
-        self.operand.extend_from_slice(access.compare.as_deref().unwrap_or_default());
-        let block = &origin.layout.blocks[0];
+    pub fn fill(&mut self, access: &WindowAccess, operand: &[u8]) {
+        let Some(block) = access.origin.as_ref().map(|origin| &origin.layout.blocks[0]) else {
+            return;
+        };
         for (index, memory) in self.inputs.iter_mut().flatten().enumerate() {
-            memory.clear(FILLER);
-            memory.write_stream(block, &self.operand[index * block.stream_bytes()..]);
+            memory.write_stream(block, &operand[index * block.stream_bytes()..]);
+        }
+    }
+
+    /// Makes a load or a store, and does nothing for a call.
+    #[inline]
+    pub fn touch(&mut self, access: &WindowAccess, machine: &mut impl Machine) {
+        let Route::Memory(base, start) = access.route else { return };
+        let start = machine.get(base).wrapping_add_signed(start as isize);
+        let stored = self.inputs[0].as_ref().map(|memory| memory.read(&access.block));
+        let mut stream = stored.unwrap_or_else(|| Bytes::from_elem(0, self.length));
+        access.block.for_each_run(|run, offset| {
+            let address = start.wrapping_add_signed(run.displacement as isize);
+            match access.action.writes() {
+                true => machine.store(address, &stream[offset..][..run.bytes()]),
+                false => machine.load(address, &mut stream[offset..][..run.bytes()]),
+            }
+        });
+        self.result.iter_mut().for_each(|memory| memory.write_stream(&access.block, &stream));
+    }
+
+    /// Call it once the access is complete at its origin. Gives what it has fetched.
+    #[inline]
+    pub fn examine(
+        mut self,
+        access: &WindowAccess,
+        operand: &[u8],
+        pool: &mut Pool,
+    ) -> (Bytes, Judgement) {
+        let judgement = self.check_inputs(access, operand, pool);
+        let judgement = judgement.and_then(|()| self.check_guards(access));
+        let judgement = judgement.and_then(|()| self.check_stated(access, pool));
+        let result = self.result.as_ref().zip(access.result.as_ref());
+        let fetched = result.map(|(memory, buffer)| memory.read(&buffer.layout.blocks[0]));
+        // A library that still reads them now sends the wrong data.
+        self.inputs.iter_mut().flatten().for_each(|memory| memory.clear(POISON));
+        let all = self.inputs.into_iter().chain([self.result]).flatten();
+        all.rev().for_each(|memory| pool.give_back(memory));
+        (fetched.unwrap_or_default(), judgement)
+    }
+
+    #[inline]
+    pub fn check_inputs(
+        &self,
+        access: &WindowAccess,
+        operand: &[u8],
+        pool: &mut Pool,
+    ) -> Judgement {
+        let Some(block) = access.origin.as_ref().map(|origin| &origin.layout.blocks[0]) else {
+            return Ok(());
+        };
+        for (index, memory) in self.inputs.iter().flatten().enumerate() {
+            let stream = &operand[index * block.stream_bytes()..][..block.stream_bytes()];
+            if *memory.read(block) != *stream {
+                let compared = memory.compare(
+                    pool,
+                    block,
+                    0..usize::MAX,
+                    &Content::Bytes(stream.into()),
+                    None,
+                );
+                compared.map_err(|fault| fault.within(CHANGED))?;
+            }
         }
         Ok(())
     }
 
-    /// Makes a load or a store, and does nothing for a call.
-    pub fn touch(&mut self, access: &WindowAccess, machine: &mut impl Machine) {
-        let Route::Memory(base, start) = access.route else { return };
-        let start = machine.get(base).wrapping_add_signed(start as isize);
-        let mut loaded = Bytes::from_elem(0, if access.action.reads() { self.length } else { 0 });
-        access.block.for_each_run(|run, offset| {
-            let address = start.wrapping_add_signed(run.displacement as isize);
-            match access.action.writes() {
-                true => machine.store(address, &self.operand[offset..][..run.bytes()]),
-                false => machine.load(address, &mut loaded[offset..][..run.bytes()]),
-            }
-        });
-        self.result.iter_mut().for_each(|memory| memory.write_stream(&access.block, &loaded));
-    }
-
-    /// Whether the access has a target and no request, and each buffer is one array.
-    pub fn can_be_secured(access: &WindowAccess) -> bool {
-        let is_array = |buffer: &Buffer| {
-            let block = &buffer.layout.blocks[0];
-            block.datatype.as_predefined().is_some()
-                && block.stream_bytes() == access.block.stream_bytes()
+    /// With no target, the result buffer must stay as it was too.
+    #[inline]
+    pub fn check_guards(&self, access: &WindowAccess) -> Judgement {
+        let around = |memory: &Memory, buffer: Option<&Buffer>| {
+            memory.check_rest(buffer.map(|it| (&it.layout.blocks[0], usize::MAX)).into_iter())
         };
-        access.target.is_some()
-            && !matches!(access.route, Route::Request(_))
-            && access.origin.iter().chain(&access.result).all(is_array)
-            && access.result.as_ref().is_none_or(|result| result.stated.is_none())
+        let inputs =
+            self.inputs.iter().flatten().try_for_each(|it| around(it, access.origin.as_ref()));
+        inputs.map_err(|fault| fault.within(CHANGED))?;
+        self.result.iter().try_for_each(|it| around(it, access.target.and(access.result.as_ref())))
     }
 
-    /// The least that must happen as soon as the access is complete, so that `examine` can wait:
-    /// data that arrives later must not count, and data that is read later must be wrong.
-    #[inline]
-    pub fn secure(&mut self) {
-        if let Some(memory) = &mut self.result {
-            self.fetched = Bytes::from_slice(memory.start_mut(self.length));
-        }
-        self.invert_inputs();
-        self.secured = Some(time_of_day());
-    }
-
-    #[inline]
-    fn invert_inputs(&mut self) {
-        for memory in self.inputs.iter_mut().flatten() {
-            memory.start_mut(self.length).iter_mut().for_each(|byte| *byte = !*byte);
-        }
-    }
-
-    /// Call it once the access is complete at its origin.
-    #[inline]
-    pub fn examine(&mut self, access: &WindowAccess, pool: &mut Pool) -> (Seen<'_>, Judgement) {
-        let secured = self.secured.take();
-        match (secured, &self.result, &access.result) {
-            (Some(_), ..) => self.invert_inputs(),
-            (None, Some(memory), Some(result)) => {
-                self.fetched = memory.read(&result.layout.blocks[0])
-            }
-            _ => {}
-        }
-        let inputs = self
-            .check_inputs(access, pool)
-            .map_err(|fault| fault.within("the origin buffer was changed at "));
-        // A library that still reads them now sends the wrong data.
-        self.inputs.iter_mut().flatten().for_each(|memory| memory.clear(POISON));
-        let judgement = inputs.and_then(|()| self.check_result(access, pool));
-        let operand = if access.action.writes() { &self.operand[..] } else { &[] };
-        (
-            Seen { operand, fetched: &self.fetched, clock: secured.unwrap_or_else(time_of_day) },
-            judgement,
-        )
-    }
-
-    #[inline]
-    fn check_inputs(&self, access: &WindowAccess, pool: &mut Pool) -> Judgement {
-        let Some(origin) = &access.origin else { return Ok(()) };
-        let block = &origin.layout.blocks[0];
-        self.inputs.iter().flatten().enumerate().try_for_each(|(index, memory)| {
-            let stream = &self.operand[index * block.stream_bytes()..][..block.stream_bytes()];
-            if *memory.read(block) != *stream {
-                memory.compare(pool, block, 0..usize::MAX, &Content::Bytes(stream.into()), None)?;
-            }
-            memory.check_rest([(block, usize::MAX)].into_iter())
-        })
-    }
-
-    #[inline]
-    fn check_result(&self, access: &WindowAccess, pool: &mut Pool) -> Judgement {
-        let Some((memory, buffer)) = self.result.as_ref().zip(access.result.as_ref()) else {
-            return Ok(());
-        };
-        let block = &buffer.layout.blocks[0];
-        memory.check_rest(access.target.map(|_| (block, usize::MAX)).into_iter())?;
-        let Some(stated) = buffer.stated.as_ref().filter(|_| access.target.is_some()) else {
+    fn check_stated(&self, access: &WindowAccess, pool: &mut Pool) -> Judgement {
+        let (Some(memory), Some(Buffer { stated: Some(stated), layout, tolerance, .. }), Some(_)) =
+            (&self.result, &access.result, access.target)
+        else {
             return Ok(());
         };
         let stated = Content::Bytes(Rc::clone(&stated[0]));
-        let compared = memory.compare(pool, block, 0..usize::MAX, &stated, Some(buffer.tolerance));
+        let compared =
+            memory.compare(pool, &layout.blocks[0], 0..usize::MAX, &stated, Some(*tolerance));
         compared.map_err(|fault| fault.within("against the spec's own `result`, "))
     }
+}
 
-    pub fn release(self, pool: &mut Pool) {
-        let all = self.inputs.into_iter().chain([self.result]).flatten();
-        all.rev().for_each(|memory| pool.give_back(memory));
+/// For buffers that are plain arrays, and are used again and again.
+impl Loan {
+    /// Of the operand, and of what is fetched.
+    pub fn stream_lengths(&self) -> (usize, usize) {
+        (
+            self.inputs.iter().flatten().count() * self.length,
+            self.result.iter().count() * self.length,
+        )
+    }
+
+    /// `data` starts with the operand.
+    #[inline(always)]
+    pub fn copy_in(&mut self, data: &[u8]) {
+        for (index, memory) in self.inputs.iter_mut().flatten().enumerate() {
+            memory
+                .start_mut(self.length)
+                .copy_from_slice(&data[index * self.length..][..self.length]);
+        }
+        self.result.iter_mut().for_each(|memory| memory.start_mut(self.length).fill(POISON));
+    }
+
+    /// Puts what was fetched behind the operand. Spoils the inputs, unless they have changed.
+    #[inline(always)]
+    pub fn copy_out(&mut self, data: &mut [u8]) -> bool {
+        let (mut at, mut is_unchanged) = (0, true);
+        for memory in self.inputs.iter_mut().flatten() {
+            is_unchanged &= *memory.start_mut(self.length) == data[at..][..self.length];
+            at += self.length;
+        }
+        if let Some(memory) = &mut self.result {
+            data[at..][..self.length].copy_from_slice(memory.start_mut(self.length));
+        }
+        let spoiled = self.inputs.iter_mut().flatten().filter(|_| is_unchanged);
+        spoiled.for_each(|memory| memory.start_mut(self.length).fill(POISON));
+        is_unchanged
     }
 }

@@ -82,7 +82,7 @@ impl Log {
                 .map(|at| (at.moment.ticks - issued.moment.ticks, at.serial - issued.serial)),
             lock: lock.map(|lock| Lock { epoch: issued.serial - lock.epoch, ..lock }),
             clock: seen.clock.wrapping_sub(std::mem::replace(&mut self.clock, seen.clock)) as i64,
-            operand: seen.operand,
+            operand: if finished.access.action.writes() { seen.operand } else { &[] },
             fetched: seen.fetched,
         };
         self.reel.push(&record, spool);

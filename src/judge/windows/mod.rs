@@ -10,6 +10,7 @@ mod journal;
 mod loan;
 mod log;
 mod spool;
+mod stock;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -17,13 +18,15 @@ pub use data::Source;
 pub use hearing::{Hearing, Parcel};
 pub use history::histories;
 pub use journal::Journal;
-pub use loan::Loan;
+use loan::Loan;
 pub use log::Seen;
 use spool::{Chunk, Reel};
+pub use stock::{Share, Stock};
 
 use super::{Failure, Fault, Judgement, Memory, Pool};
 use crate::diagnostic::Span;
 use crate::model::order::Timeline;
+use crate::model::window::Bytes;
 use crate::plan::{OneSided, Var, Window, WindowAccess, WindowEvent};
 use crate::problem::Result;
 
@@ -48,7 +51,8 @@ pub struct Windows {
     pool: Pool,
     /// One for each of the journal's parts.
     images: Vec<Image>,
-    loans: Vec<Loan>,
+    /// Of the accesses that are not complete at their origin, each with its operand.
+    loans: Vec<(Loan, Bytes)>,
     /// The places in `loans` that are free.
     vacant: Vec<usize>,
     /// The retired ticks, each with its clock.
@@ -113,13 +117,10 @@ impl Windows {
         machine: &mut impl Machine,
         timeline: &mut Timeline,
     ) -> Result<()> {
-        let (window, mut loan) = (&*effect.window, 0);
-        if let WindowEvent::Access(access) = &effect.event {
-            loan = self.lend(window, access, machine);
-            self.fill(loan, window, access)?;
-            self.loans[loan].touch(access, machine);
-        }
-        self.note(span, effect, loan, timeline)?;
+        let window = &*effect.window;
+        let loan = effect.event.access().map(|access| self.lend(window, access, machine));
+        self.journal.note(span, effect, loan.transpose()?.unwrap_or(0), timeline);
+        self.log_finished()?;
         match effect.event {
             WindowEvent::Fill { offset, ref contents } => {
                 let initial = self.source.contents(window, contents)?;
@@ -160,46 +161,21 @@ impl Windows {
     }
 
     /// Gives an access its buffers, and returns their number.
-    pub fn lend(
+    fn lend(
         &mut self,
         window: &Window,
         access: &WindowAccess,
         machine: &mut impl Machine,
-    ) -> usize {
-        let number = self.vacant.pop().unwrap_or_else(|| {
-            self.loans.push(Loan::default());
-            self.loans.len() - 1
-        });
-        self.loans[number] = Loan::new(window, access, &mut self.pool, machine);
-        number
-    }
-
-    #[inline]
-    pub fn loan(&mut self, number: usize) -> &mut Loan {
-        &mut self.loans[number]
-    }
-
-    #[inline]
-    pub fn fill(&mut self, loan: usize, window: &Window, access: &WindowAccess) -> Result<()> {
-        self.loans[loan].fill(window, access, &mut self.source)
-    }
-
-    pub fn release(&mut self, loan: usize) {
-        std::mem::take(&mut self.loans[loan]).release(&mut self.pool);
-        self.vacant.push(loan);
-    }
-
-    /// Enters an event in the journal, and examines the buffers of the accesses that it completes.
-    #[inline]
-    pub fn note(
-        &mut self,
-        span: &Span,
-        effect: &OneSided,
-        loan: usize,
-        timeline: &mut Timeline,
-    ) -> Result<()> {
-        self.journal.note(span, effect, loan, timeline);
-        self.log_finished()
+    ) -> Result<usize> {
+        let (mut loan, operand) =
+            (Loan::new(access, &mut self.pool), self.source.inputs(window, access)?);
+        loan.show(window, machine);
+        loan.fill(access, &operand);
+        loan.touch(access, machine);
+        let number = self.vacant.pop().unwrap_or(self.loans.len());
+        self.loans.resize_with(self.loans.len().max(number + 1), Default::default);
+        self.loans[number] = (loan, operand);
+        Ok(number)
     }
 
     /// A Wait or a Test has completed this request, which may be a one-sided call's.
@@ -215,12 +191,12 @@ impl Windows {
     #[inline]
     fn log_finished(&mut self) -> Result<()> {
         while let Some(finished) = self.journal.next_finished() {
-            let (number, span) = (finished.loan, finished.span.clone());
-            let (seen, judgement) = self.loans[number].examine(&finished.access, &mut self.pool);
-            self.journal.log(finished, seen);
-            if !self.loans[number].is_kept {
-                self.release(number);
-            }
+            let ((loan, operand), span) =
+                (std::mem::take(&mut self.loans[finished.loan]), finished.span.clone());
+            self.vacant.push(finished.loan);
+            let (fetched, judgement) = loan.examine(&finished.access, &operand, &mut self.pool);
+            self.journal
+                .log(finished, Seen { operand: &operand, fetched: &fetched, clock: time_of_day() });
             self.record(&span, judgement)?;
         }
         Ok(())

@@ -12,7 +12,7 @@ use super::rank::Writer;
 use super::shared::Shared;
 use crate::judge::{Source, histories};
 use crate::model::Block;
-use crate::model::window::Access;
+use crate::model::window::{Access, Bytes};
 use crate::plan::{Buffer, Effect, OneSided, Route, Var, Window, WindowAccess, WindowEvent, Word};
 use crate::problem::Result;
 use crate::world::{Passage, Transcript, each_op};
@@ -28,7 +28,7 @@ pub struct Forecast {
 
 struct Planned {
     /// The streams of its origin and compare buffers.
-    inputs: Vec<Rc<[u8]>>,
+    inputs: Bytes,
     fetched: Option<Candidates>,
 }
 
@@ -68,8 +68,7 @@ impl Forecast {
         for history in &mut histories {
             history.verify(&order)?;
             for access in &mut history.accesses {
-                access.operand =
-                    forecast.accesses[access.origin()][place(access)].inputs.concat().into();
+                access.operand = forecast.accesses[access.origin()][place(access)].inputs.clone();
             }
             let (window, accesses) = (&history.part.window, &history.accesses);
             let basic = window.memory.datatype.uniform.expect("a predefined type");
@@ -106,13 +105,8 @@ impl Forecast {
                 self.windows.insert((rank, window.id), (initial, Candidates::default()));
             }
             let WindowEvent::Access(access) = &effect.event else { continue };
-            let operand = access.origin.as_ref().map(|o| source.operand(window, access, o));
-            let operand = operand.transpose()?.map(|stream| Rc::from(&stream[..]));
             targeted.extend(access.target.map(|_| own.len()));
-            own.push_back(Planned {
-                inputs: operand.into_iter().chain(access.compare.clone()).collect(),
-                fetched: None,
-            });
+            own.push_back(Planned { inputs: source.inputs(window, access)?, fetched: None });
         }
         self.accesses.push(own);
         Ok(targeted)
@@ -181,9 +175,11 @@ impl Writer<'_, '_> {
         let place = |writer: &Self, base, at: i64| {
             c!("(char *)$ + $", writer.word(&Word::Var(base)), at + block.displacement)
         };
-        if let (Route::Memory(base, at), [stream]) = (route, &inputs[..]) {
+        let (operand, compare) =
+            inputs.split_at(inputs.len() - access.compare.as_ref().map_or(0, |it| it.len()));
+        if let (Route::Memory(base, at), true) = (route, access.action.writes()) {
             let (datatype, data) =
-                (self.all.shared.datatype(&block.datatype), literal(&numbers(block, stream)));
+                (self.all.shared.datatype(&block.datatype), literal(&numbers(block, operand)));
             let bytes = block.stream_bytes();
             return self.line(c!(
                 "write_data($, $, $, $)",
@@ -206,8 +202,8 @@ impl Writer<'_, '_> {
             });
             c!("lent[$]", slot)
         };
-        for (origin, (stream, var)) in
-            access.origin.iter().cycle().zip(inputs.iter().zip(window.buffers))
+        let streams = [operand].into_iter().chain(access.compare.as_ref().map(|_| compare));
+        for (origin, (stream, var)) in access.origin.iter().cycle().zip(streams.zip(window.buffers))
         {
             let (memory, block) = (lend(self, origin, var, None), &origin.layout.blocks[0]);
             self.fill(&memory, block, literal(&numbers(block, stream)));

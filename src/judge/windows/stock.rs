@@ -1,0 +1,201 @@
+//! The data of a stretch of accesses that a loop repeats, made and judged for many rounds at once.
+//!
+//! Around each call only a copy is left to do. The accesses of one step take turns with the same
+//! buffers, whose guard zones are checked when the rounds are over.
+
+use std::ops::Range;
+
+use super::loan::Loan;
+use super::{Machine, Seen, Windows, time_of_day};
+use crate::diagnostic::Span;
+use crate::judge::{Fault, Pool};
+use crate::model::order::Timeline;
+use crate::plan::{Buffer, OneSided, Route, WindowAccess};
+use crate::problem::Result;
+
+/// About how many bytes the data of all rounds may take.
+const BULK: usize = 64 << 10;
+
+#[derive(Default)]
+pub struct Stock {
+    events: Vec<Event>,
+    /// Each with the last event that has used it, and whether that is still open.
+    loans: Vec<(Loan, usize, bool)>,
+    /// For each round, the operand and then the fetched stream of each access.
+    data: Vec<u8>,
+    round_bytes: usize,
+    /// Where in `data` the current round starts.
+    base: usize,
+    /// The readings of the clock, so many a round.
+    clocks: Vec<u64>,
+    readings: usize,
+    fault: Option<(Span, Fault)>,
+}
+
+struct Event {
+    span: Span,
+    effect: OneSided,
+    operand: Range<usize>,
+    fetched: Range<usize>,
+    /// The first reading of the clock after it.
+    reading: usize,
+}
+
+/// An access's buffers, and its place in a round's data.
+#[derive(Clone, Copy)]
+pub struct Share {
+    loan: u32,
+    event: u32,
+    start: u32,
+}
+
+impl Stock {
+    /// Whether the access has a target and no request, and each of its buffers is one array.
+    pub fn can_hold(access: &WindowAccess) -> bool {
+        let is_array = |buffer: &Buffer| {
+            let block = &buffer.layout.blocks[0];
+            block.datatype.as_predefined().is_some()
+                && block.stream_bytes() == access.block.stream_bytes()
+        };
+        access.target.is_some()
+            && !matches!(access.route, Route::Request(_))
+            && access.origin.iter().chain(&access.result).all(is_array)
+            && access.result.as_ref().is_none_or(|result| result.stated.is_none())
+    }
+
+    /// Adds the stretch's next event. An access sets the window's variables to its buffers.
+    pub fn add(
+        &mut self,
+        span: &Span,
+        effect: &OneSided,
+        machine: &mut impl Machine,
+    ) -> Option<Share> {
+        let (event, start) = (self.events.len(), self.round_bytes);
+        let (span, reading, nothing) = (span.clone(), self.readings, start..start);
+        self.events.push(Event {
+            span,
+            effect: effect.clone(),
+            operand: nothing.clone(),
+            fetched: nothing,
+            reading,
+        });
+        let access = effect.event.access()?;
+        let shape = |event: &Event| {
+            let access = event.effect.event.access()?;
+            let offsets =
+                [&access.origin, &access.result].map(|it| it.as_ref().map(|it| it.offset));
+            Some((event.span.clone(), access.block.stream_bytes(), offsets))
+        };
+        let suits = |it: &(Loan, usize, bool)| {
+            !it.2 && shape(&self.events[it.1]) == shape(&self.events[event])
+        };
+        let index = self.loans.iter().rposition(suits).unwrap_or_else(|| {
+            self.loans.push((Loan::new(access, &mut Pool::default()), event, true));
+            self.loans.len() - 1
+        });
+        let (loan, user, is_open) = &mut self.loans[index];
+        (*user, *is_open) = (event, true);
+        loan.show(&effect.window, machine);
+        let (operand, fetched) = loan.stream_lengths();
+        self.round_bytes += operand + fetched;
+        self.events[event].operand = start..start + operand;
+        self.events[event].fetched = start + operand..self.round_bytes;
+        Some(Share { loan: index as u32, event: event as u32, start: start as u32 })
+    }
+
+    /// At this point of the stretch the access is complete, and a later one may have its buffers.
+    pub fn add_completion(&mut self, share: Share) {
+        self.loans[share.loan as usize].2 = false;
+        self.events[share.event as usize].reading = self.readings;
+    }
+
+    /// At this point of the stretch `read_clock` is called. One must be at its end.
+    pub fn add_reading(&mut self) {
+        self.readings += 1;
+    }
+
+    pub fn most_rounds(&self) -> usize {
+        BULK.div_ceil(self.round_bytes + 8 * self.readings)
+    }
+
+    /// Call it just before the access.
+    #[inline(always)]
+    pub fn lend(&mut self, share: Share) {
+        self.loans[share.loan as usize].0.copy_in(&self.data[self.base + share.start as usize..]);
+    }
+
+    pub fn touch(&mut self, share: Share, machine: &mut impl Machine) {
+        let access = self.events[share.event as usize].effect.event.access().expect("an access");
+        self.loans[share.loan as usize].0.touch(access, machine);
+    }
+
+    /// Call it as soon as the access is complete at its origin.
+    #[inline(always)]
+    pub fn take_back(&mut self, share: Share) {
+        let data = &mut self.data[self.base + share.start as usize..];
+        if !self.loans[share.loan as usize].0.copy_out(data) {
+            self.explain(share);
+        }
+    }
+
+    #[cold]
+    fn explain(&mut self, share: Share) {
+        let Event { span, effect, operand, .. } = &self.events[share.event as usize];
+        let (loan, access) =
+            (&self.loans[share.loan as usize].0, effect.event.access().expect("an access"));
+        let changed = loan.check_inputs(
+            access,
+            &self.data[self.base..][operand.clone()],
+            &mut Pool::default(),
+        );
+        self.fault = self.fault.take().or(changed.err().map(|fault| (span.clone(), fault)));
+    }
+
+    pub fn read_clock(&mut self) {
+        self.clocks.push(time_of_day());
+    }
+
+    pub fn end_round(&mut self) {
+        self.base += self.round_bytes;
+    }
+}
+
+impl Windows {
+    /// Makes the operands of the next rounds.
+    pub fn stock_up(&mut self, stock: &mut Stock, rounds: usize) -> Result<()> {
+        stock.data.resize(rounds * stock.round_bytes, 0);
+        stock.clocks.clear();
+        stock.base = 0;
+        for round in 0..rounds {
+            let data = &mut stock.data[round * stock.round_bytes..];
+            for Event { effect, operand, .. } in &stock.events {
+                let Some(access) = effect.event.access() else { continue };
+                data[operand.clone()].copy_from_slice(&self.source.inputs(&effect.window, access)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Judges the buffers after those rounds, and enters their events in the journal.
+    pub fn take_stock(&mut self, stock: &mut Stock, timeline: &mut Timeline) -> Result<()> {
+        if let Some((span, fault)) = stock.fault.take() {
+            self.record(&span, Err(fault))?;
+        }
+        for (loan, event, _) in &stock.loans {
+            let Event { span, effect, .. } = &stock.events[*event];
+            self.record(span, loan.check_guards(effect.event.access().expect("an access")))?;
+        }
+        for (round, clocks) in stock.clocks.chunks(stock.readings).enumerate() {
+            let data = &stock.data[round * stock.round_bytes..];
+            for (index, Event { span, effect, .. }) in stock.events.iter().enumerate() {
+                self.journal.note(span, effect, index, timeline);
+                while let Some(finished) = self.journal.next_finished() {
+                    let Event { operand, fetched, reading, .. } = &stock.events[finished.loan];
+                    let (operand, fetched) = (&data[operand.clone()], &data[fetched.clone()]);
+                    self.journal.log(finished, Seen { operand, fetched, clock: clocks[*reading] });
+                }
+            }
+        }
+        Ok(())
+    }
+}
