@@ -59,6 +59,9 @@ fn buffer(cx: &mut Context) -> Result<()> {
     cx.act(Effect::Allocate { var, low: 0, high: length as i64, offset });
     let named = NamedBuffer { var, basic, bytes: RefCell::new(bytes), unknown: Cell::new(None) };
     cx.bind(Value::Buffer(Rc::new(named)));
+    cx.state_mut().named_buffers.push(var);
+    let unnamed = cx.discard_unnamed(cx.state().named_buffers.clone());
+    cx.state_mut().named_buffers.retain(|var| !unnamed.contains(var));
     Ok(())
 }
 

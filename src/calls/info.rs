@@ -434,4 +434,5 @@ fn with_scratch(cx: &mut Context, check: impl FnOnce(&mut Context, &Scratch)) {
     cx.also("info_create", vec![Arg::create(info, CTYPE, NULL)], Effect::None);
     check(cx, &Scratch { info: Word::Var(info), key: Word::Var(key) });
     free(cx, info);
+    cx.discard(key);
 }

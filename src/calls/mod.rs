@@ -109,6 +109,7 @@ pub struct State {
     partitioned: partitioned::Partitioned,
     tools: tools::Tools,
     allocations: environment::Allocations,
+    named_buffers: Vec<Var>,
 }
 
 pub fn all() -> impl Iterator<Item = &'static Call> {
@@ -136,7 +137,16 @@ pub fn find(name: &str) -> Option<(&'static Call, Form)> {
 /// `MPI_Comm_free`, with the callbacks of its attributes.
 pub fn free_comm(cx: &mut Context, comm: &Rc<Comm>, var: Var) -> Result<()> {
     let release = Arg::release(var, CType::COMM, constant!("comm_null"));
-    free_holder(cx, "comm_free", release, (CType::COMM, var), cx.together(comm))
+    free_holder(cx, "comm_free", release, (CType::COMM, var), cx.together(comm))?;
+    // A request, a matched message or a window may go on with a communicator that is freed.
+    let state = cx.state_mut();
+    if state.requests.is_empty() && state.matched.is_empty() && state.windows.is_empty() {
+        state.communicators.forget(comm.id, var);
+        state.persistent_collectives.remove(&comm.id);
+        state.windows.forget(comm.id);
+        cx.act(Effect::Retire(comm.id));
+    }
+    Ok(())
 }
 
 /// `MPI_Type_free`, with the callbacks of its attributes.

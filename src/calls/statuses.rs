@@ -53,11 +53,11 @@ pub const CALLS: &[Call] = &[
     accessors!("error", "\"err_tag\""),
 ];
 
-/// The address of room for any library's `MPI_Status`.
+/// The address of room for any library's `MPI_Status`, for this step.
 pub fn allocate(cx: &mut Context) -> Word {
     let var = cx.new_var();
     cx.act(Effect::Allocate { var, low: 0, high: 256, offset: 0 });
-    Word::Var(var)
+    Word::Var(cx.discard(var))
 }
 
 fn set_elements(cx: &mut Context) -> Result<()> {

@@ -130,6 +130,13 @@ impl Ledger {
         self.received(channel).id(channel)
     }
 
+    /// Forgets a communicator that will not be used again.
+    pub fn retire(&mut self, comm: u64) {
+        self.sent.retain(|channel, _| channel.comm != comm);
+        self.received.retain(|channel, _| channel.comm != comm);
+        self.collectives.remove(&comm);
+    }
+
     /// Counts a collective call, and gives its key.
     #[inline]
     pub fn collective(&mut self, lane: u64) -> u64 {

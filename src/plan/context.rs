@@ -23,6 +23,7 @@ pub struct Context<'a> {
     pub function: Function,
     pub error: ExpectedError,
     asked: usize,
+    pub(super) discarded: Vec<Var>,
 }
 
 impl<'a> Context<'a> {
@@ -34,6 +35,7 @@ impl<'a> Context<'a> {
             function: "".into(),
             error: ExpectedError::None,
             asked: 0,
+            discarded: Vec::new(),
         }
     }
 
@@ -61,7 +63,7 @@ impl<'a> Context<'a> {
                 cx.planner.ready.push_back(op);
             }
         }
-        Ok(())
+        cx.end_lifetimes()
     }
 
     pub fn rank(&self) -> usize {
@@ -188,9 +190,10 @@ impl<'a> Context<'a> {
     }
 
     /// Steps to run later, in a callback.
-    pub fn steps(&self, field: &Field) -> Option<Steps> {
+    pub fn steps(&mut self, field: &Field) -> Option<Steps> {
         let Given::Steps(node, provided) = self.given(field)? else { return None };
         let (node, provided) = (node.clone(), provided.clone());
+        self.planner.has_callbacks = true;
         Some(Steps { node, provided, captured: self.planner.values.clone() })
     }
 

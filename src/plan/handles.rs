@@ -28,8 +28,8 @@ pub struct Handles {
     cleanups: BTreeMap<Var, Cleanup>,
     /// The committed types, by their id.
     types: FxHashMap<u64, Var>,
-    /// Each derived type that has been made, but for the members of others.
-    made: Vec<(Var, Rc<Datatype>)>,
+    /// Each derived type that is alive, but for the members of others.
+    made: FxHashMap<Var, Rc<Datatype>>,
     shapes: Vec<(Rc<Comm>, Word)>,
 }
 
@@ -73,6 +73,12 @@ impl Context<'_> {
     /// Ends an object's life, for a step that frees it.
     pub fn forget(&mut self, var: Var) {
         self.handles().cleanups.remove(&var);
+        self.handles().made.remove(&var);
+    }
+
+    /// Does now what the end of the case would do with an object, if it is alive.
+    pub(super) fn free_now(&mut self, var: Var) -> Result<()> {
+        self.handles().cleanups.remove(&var).map_or(Ok(()), |cleanup| (cleanup.free)(self))
     }
 
     pub fn is_alive(&self, var: Var) -> bool {
@@ -224,11 +230,11 @@ impl Context<'_> {
     }
 
     pub fn note_type(&mut self, var: Var, datatype: &Rc<Datatype>) {
-        self.handles().made.push((var, datatype.clone()));
+        self.handles().made.insert(var, datatype.clone());
     }
 
     pub fn living_types(&self) -> impl Iterator<Item = &Datatype> {
-        self.planner.handles.made.iter().filter(|made| self.is_alive(made.0)).map(|made| &*made.1)
+        self.planner.handles.made.iter().filter(|made| self.is_alive(*made.0)).map(|made| &**made.1)
     }
 
     /// Makes a derived type and leaves it uncommitted. Its members are freed at once, as the

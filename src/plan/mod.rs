@@ -4,6 +4,7 @@ mod cases;
 mod context;
 mod fuel;
 mod handles;
+mod lifetimes;
 mod one_sided;
 mod op;
 mod planner;

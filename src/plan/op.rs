@@ -344,7 +344,7 @@ pub enum Effect {
     FreeRequest(Var),
     /// Waits until the buffered messages are on their way.
     Detach,
-    /// Sets the variable to the address of memory that lasts to the end of the case. It reaches
+    /// Sets the variable to the address of memory that lasts as long as it does. That reaches
     /// from `low` to `high` around an address that is `offset` bytes past a 64-byte boundary.
     Allocate {
         var: Var,
@@ -352,6 +352,10 @@ pub enum Effect {
         high: i64,
         offset: usize,
     },
+    /// No later op uses these variables.
+    Discard(Vec<Var>),
+    /// No later op uses the communicator with this id.
+    Retire(u64),
     OneSided(Box<super::OneSided>),
     /// The call is repeated until its flag, its only output, is true.
     Poll,

@@ -92,6 +92,8 @@ pub struct Planner {
     pub(super) answers: Vec<Answer>,
     pub(super) fuel: Fuel,
     pub(super) watched: Vec<super::watch::Watched>,
+    /// Whether steps for a callback hold copies of `values`.
+    pub(super) has_callbacks: bool,
     pub(super) frames: Vec<Frame>,
     memos: Vec<Option<Memo>>,
     /// The product of the lengths of the open loops.
@@ -116,6 +118,7 @@ impl Planner {
             answers: Vec::new(),
             fuel,
             watched: Vec::new(),
+            has_callbacks: false,
             frames: Vec::new(),
             memos: Vec::new(),
             repeats: 1,

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use super::mail::{Message, Posted};
 use super::{Activity, World};
 use crate::diagnostic::Span;
-use crate::model::Comm;
 use crate::model::order::{Moment, Order};
-use crate::plan::{Awaited, Completion, Op, Receiving, SendMode, Var};
+use crate::model::{Channel, Comm};
+use crate::plan::{Awaited, Completion, Effect, Op, Receiving, SendMode, Var};
 use crate::problem::Result;
 
 #[derive(Default)]
@@ -18,9 +18,34 @@ pub struct Claims {
     made: Vec<(Span, Moment, Claim)>,
 }
 
+/// What claims need to know of a message and its receive. The activities would be far larger.
 pub struct Delivery {
-    pub message: Message,
-    pub posted: Posted,
+    channel: Channel,
+    /// The sender's rank in the communicator.
+    source: usize,
+    is_ready_send: bool,
+    sent: (Moment, Span),
+    posted: (Moment, Span),
+    /// The receive's, among all.
+    number: u64,
+    /// The send and the receive, if they are partitioned.
+    partitioned: Option<[Rc<Activity>; 2]>,
+}
+
+impl Delivery {
+    pub fn new(message: &Message, posted: &Posted) -> Self {
+        let (sender, receiver) = (&message.sender, &posted.receiver);
+        let is_partitioned = matches!(sender.op.effect, Effect::AllReady(..));
+        Self {
+            channel: message.id.channel,
+            source: sender.work.comm.rank,
+            is_ready_send: message.mode == SendMode::Ready,
+            sent: (message.sent, sender.work.span.clone()),
+            posted: (posted.moment, receiver.work.span.clone()),
+            number: posted.number,
+            partitioned: is_partitioned.then(|| [sender.clone(), receiver.clone()]),
+        }
+    }
 }
 
 enum Claim {
@@ -83,18 +108,12 @@ impl World {
 
     pub(super) fn verify_claims(&self, order: &Order) -> Result<()> {
         let Claims { deliveries, made, .. } = &self.claims;
-        for Delivery { message, posted } in deliveries {
-            if message.mode == SendMode::Ready && !order.before(posted.moment, message.sent) {
+        for Delivery { sent, posted, .. } in deliveries.iter().filter(|it| it.is_ready_send) {
+            if !order.before(posted.0, sent.0) {
                 return Err(self
-                    .problem(
-                        message.sender.rank,
-                        "this ready send may start before its receive is posted",
-                    )
-                    .at(&message.sender.work.span)
-                    .label(
-                        &posted.receiver.work.span,
-                        format!("rank {}'s receive", posted.receiver.rank),
-                    )
+                    .problem(sent.0.rank, "this ready send may start before its receive is posted")
+                    .at(&sent.1)
+                    .label(&posted.1, format!("rank {}'s receive", posted.0.rank))
                     .hint(HINT));
             }
         }
@@ -112,27 +131,24 @@ impl World {
                 }
                 Claim::NotArrived(activity) => {
                     self.fuel.spend(deliveries.len() / 64)?;
-                    let own =
-                        deliveries.iter().find(|one| Rc::ptr_eq(&one.posted.receiver, activity));
-                    let ready = own.and_then(|own| own.message.sender.outcome.borrow().first_ready);
+                    let mut pairs = deliveries.iter().filter_map(|it| it.partitioned.as_ref());
+                    let own = pairs.find(|[_, receiver]| Rc::ptr_eq(receiver, activity));
+                    let ready = own.and_then(|[sender, _]| sender.outcome.borrow().first_ready);
                     if !ready.is_some_and(|ready| order.before(*moment, ready)) {
                         return Err(refusal("a partition may have arrived by now"));
                     }
                 }
                 Claim::Quiet { comm, wanted, after } => {
                     self.fuel.spend(deliveries.len() / 64)?;
-                    let early = deliveries.iter().find(|Delivery { message, posted }| {
-                        let channel = message.id.channel;
-                        (channel.comm, channel.to as usize) == (*comm, moment.rank)
-                            && posted.number > *after
-                            && wanted.accepts(message.sender.work.comm.rank, channel.tag)
-                            && !order.before(*moment, message.sent)
+                    let early = deliveries.iter().find(|it| {
+                        (it.channel.comm, it.channel.to as usize) == (*comm, moment.rank)
+                            && it.number > *after
+                            && wanted.accepts(it.source, it.channel.tag)
+                            && !order.before(*moment, it.sent.0)
                     });
-                    if let Some(Delivery { message: Message { sender, .. }, .. }) = early {
-                        return Err(refusal("a matching message may have arrived by now").label(
-                            &sender.work.span,
-                            format!("rank {} sends it here", sender.rank),
-                        ));
+                    if let Some(Delivery { sent: (sent, span), .. }) = early {
+                        return Err(refusal("a matching message may have arrived by now")
+                            .label(span, format!("rank {} sends it here", sent.rank)));
                     }
                 }
             }

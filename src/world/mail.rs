@@ -60,6 +60,17 @@ impl Message {
     }
 }
 
+impl Mail {
+    /// Drops a rank's box for a communicator, unless a message in it was never received.
+    pub fn retire(&mut self, comm: u64, rank: usize) {
+        let is_empty =
+            |mailbox: &Mailbox| mailbox.messages.is_empty() && mailbox.receives.is_empty();
+        if self.boxes.get(&(comm, rank)).is_some_and(is_empty) {
+            self.boxes.remove(&(comm, rank));
+        }
+    }
+}
+
 impl Mailbox {
     /// Where the message lies that receive number `at` would take from `source` now.
     fn candidate(&self, at: usize, source: usize) -> Option<usize> {
@@ -237,9 +248,7 @@ impl World {
                 sender.outcome.borrow_mut().gates.push(Tick::Await(posted_key));
                 sender.outcome.borrow_mut().causes.push(posted.moment);
             }
-            self.claims
-                .deliveries
-                .push(Delivery { message: message.clone(), posted: posted.clone() });
+            self.claims.deliveries.push(Delivery::new(&message, &posted));
         }
         self.progress(receiver);
         if message.waits {

@@ -152,6 +152,10 @@ impl World {
                 self.cancel(op, &activity)?;
             }
             Effect::FreeRequest(var) => drop(self.ranks[rank].requests.remove(var)),
+            &Effect::Retire(comm) => {
+                self.ranks[rank].ledger.retire(comm);
+                self.mail.retire(comm, rank);
+            }
             Effect::Detach => return Ok(self.buffered_messages(rank)),
             Effect::OneSided(effect) => return Ok(self.one_sided(rank, op, effect)),
             Effect::None
@@ -162,6 +166,7 @@ impl World {
             | Effect::Probe(_)
             | Effect::Cancel { .. }
             | Effect::Allocate { .. }
+            | Effect::Discard(_)
             | Effect::Mark(_) => {}
         }
         Ok(Vec::new())

@@ -40,6 +40,8 @@ pub(super) struct Facts {
     ops: VecDeque<Rc<Op>>,
     /// By communicator and sender, in the order of sending.
     inbox: FxHashMap<(u64, u32), VecDeque<Sent>>,
+    /// How many have come since it was last tidied.
+    arrivals: usize,
     /// By a collective's key, the work of each peer.
     peers: FxHashMap<u64, Vec<Rc<Work>>>,
 }
@@ -57,6 +59,7 @@ impl Facts {
             let content = message.sender.work.content(id.data_key(block.stream_bytes()), 0);
             let queue = self.inbox.entry((id.channel.comm, id.channel.from)).or_default();
             queue.push_back(Sent { id, block: block.clone(), content });
+            self.arrivals += 1;
         }
     }
 
@@ -128,15 +131,30 @@ impl Script {
         let mut is_new =
             |sent: &Sent| sent.id.number >= ledger.next_to_receive(sent.id.channel).number;
         self.find(|facts| {
-            let queue = facts.inbox.get_mut(&(comm, from as u32))?;
-            while queue.front().is_some_and(|sent| !is_new(sent)) {
-                queue.pop_front();
+            let mut drop_received = |queue: &mut VecDeque<Sent>| {
+                while queue.front().is_some_and(|sent| !is_new(sent)) {
+                    queue.pop_front();
+                }
+            };
+            // Nobody asks for the messages that could be judged without their sender.
+            if facts.arrivals > 64 * facts.inbox.len() {
+                facts.inbox.values_mut().for_each(&mut drop_received);
+                facts.arrivals = 0;
             }
+            let queue = facts.inbox.get_mut(&(comm, from as u32))?;
+            drop_received(queue);
             queue
                 .iter()
                 .find(|sent| tag.is_none_or(|tag| tag == sent.id.channel.tag) && is_new(sent))
                 .cloned()
         })
+    }
+
+    /// Forgets the messages of a communicator that will not be used again.
+    pub fn retire(&mut self, comm: u64) {
+        if let Some(facts) = self.world.as_mut().and_then(|world| world.facts.as_mut()) {
+            facts.inbox.retain(|key, _| key.0 != comm);
+        }
     }
 
     /// The peers' work in a collective that this rank receives from, unless the phase is plain.
@@ -148,12 +166,13 @@ impl Script {
     /// Simulates until there is such a fact, or to the end.
     fn find<T>(&mut self, mut look: impl FnMut(&mut Facts) -> Option<T>) -> Result<Option<T>> {
         if self.world.is_none() {
-            let (ops, inbox, peers) = Default::default();
+            let (ops, inbox, arrivals, peers) = Default::default();
             let facts = Some(Facts {
                 rank: self.rank,
                 is_source_of_ops: !self.is_plain(),
                 ops,
                 inbox,
+                arrivals,
                 peers,
             });
             let world = World::new(self.case.clone(), self.seed, Fuel::unlimited(), false)?;

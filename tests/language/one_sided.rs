@@ -1,6 +1,11 @@
 //! One-sided programs that the standard does not define are refused, and their neighbours are not.
 
-use crate::support::{refused, valid};
+use std::rc::Rc;
+
+use mpispec::plan::cases;
+use mpispec::world::{Thoroughness, check_case};
+
+use crate::support::{parse, phase, refused, valid};
 
 const WINDOW: &str = r#"{ call = "win_create", type = "int", count = 4, as = "w" },"#;
 const DYNAMIC: &str = r#"{ call = "win_create_dynamic", type = "int", count = 4, as = "w" },"#;
@@ -99,4 +104,29 @@ fn dynamic_memory_must_be_attached() {
     valid(&attached(&["win_attach", "fence", GET, "fence", "win_detach"]), 2);
     refused(&attached(&["win_attach disp = 1", "fence", GET, "fence"]), 2, "attached");
     refused(&attached(&["win_attach", "fence", GET, "win_detach", "fence"]), 2, "attached");
+}
+
+#[test]
+fn a_race_is_refused_in_a_loop_that_is_too_long_to_check() {
+    let steps = |second: &str| {
+        format!(
+            r#"{{ call = "win_create", type = "int", count = 4, as = "w" }},
+               {{ for = "k in 0..100000000", steps = [
+                   {{ call = "win_fence", win = "w" }},
+                   {{ call = "put", win = "w", target = "(rank + 1) % size", type = "int", count = 1 }},
+                   {{ call = "win_fence", win = "w", if = {second} }},
+                   {{ call = "load", win = "w" }},
+               ] }},
+               {{ call = "win_fence", win = "w" }},"#
+        )
+    };
+    let check = |second, work| {
+        let spec = parse(&phase(&steps(second))).unwrap();
+        check_case(&Rc::new(cases(&spec, 3).unwrap().remove(0)), work)
+    };
+    // Wherever the simulation stops, it must not take a fence that is half over for none.
+    for work in 2000..2100 {
+        assert_eq!(check("true", work), Ok(Thoroughness::Unfinished), "{work}");
+        assert!(check("false", work).unwrap_err().message().contains("conflict"), "{work}");
+    }
 }

@@ -168,6 +168,16 @@ impl<'a> Executor<'a> {
                 self.vars.insert(*var, memory.address() as i64);
                 self.homes.insert(*var, memory);
             }
+            Effect::Discard(vars) => {
+                for var in vars {
+                    self.vars.remove(var);
+                    self.homes.remove(var).into_iter().for_each(|it| self.shop.pool.give_back(it));
+                }
+            }
+            &Effect::Retire(comm) => {
+                self.ledger.retire(comm);
+                self.script.retire(comm);
+            }
             Effect::Finalize(_) => {
                 self.finalized = true;
                 self.plain_call(op)?;

@@ -20,10 +20,12 @@ fn input_past_a_limit_is_refused_before_it_takes_memory() {
     for (spec, message) in [
         (format!("{PLAIN}{}", "# padding\n".repeat(500_000)), "--max-file-bytes"),
         (format!("{PLAIN}if = '{}'", deep("(", ")")), "--max-nesting"),
-        (format!("{PLAIN}if = {}", deep("[", "]")), "test.toml:4"),
+        (format!("{PLAIN}if = {}", deep("[", "]")), "--max-nesting"),
+        (format!("{PLAIN}{}b = 1", "a.".repeat(50_000)), "--max-nesting"),
+        (format!("{PLAIN}if = {}", "[}".repeat(50_000)), "--max-nesting"),
         (format!("{PLAIN}sweep = {{ a = '0..100000', b = '0..100000' }}"), "--max-cases"),
         (format!("{PLAIN}for = ['a in 0..100000', 'b in 0..100000']"), "--max-steps"),
-        (format!("{PLAIN}let = {{ a = '[k for k in 0..1000000000]' }}"), "items at most"),
+        (format!("{PLAIN}let = {{ a = '[k for k in 0..1000000000]' }}"), "--max-items"),
         (bcast("type = 'double', count = 2000000000"), "--max-bytes"),
         (bcast("type = 'vector(2000000000, 1, 2, int)', count = 1"), "--max-bytes"),
     ] {
@@ -31,6 +33,12 @@ fn input_past_a_limit_is_refused_before_it_takes_memory() {
     }
     let raised = format!("{PLAIN}if = '{}true{}'", "(".repeat(500), ")".repeat(500));
     check_in_little_memory(&Project::with_spec(&raised), &["--max-nesting=600"]).exits(0);
+    let groups =
+        format!("{}{{ call = 'barrier' }}{}", "{ steps = [".repeat(490), "] }".repeat(490));
+    check_in_little_memory(&Project::with_steps(&groups), &["--max-nesting=1000"]).exits(0);
+    let long = format!("{PLAIN}if = 'sum(0..5000000) > 0'");
+    check_in_little_memory(&Project::with_spec(&long), &[]).exits(2).says("--max-items");
+    check_in_little_memory(&Project::with_spec(&long), &["--max-items=6000000"]).exits(0);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod examples;
 mod export;
 mod jobs;
 mod limits;
+mod long_loops;
 mod mishaps;
 mod one_sided;
 mod shrink;

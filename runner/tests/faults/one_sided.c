@@ -82,6 +82,10 @@ static int synchronised(MPI_Win win, int target, int error) {
 
 int MPI_Put(const void *data, int count, MPI_Datatype type, TARGET_PARAMETERS, MPI_Win win) {
     if (FIRES(put_dropped, true)) return MPI_SUCCESS;
+    if (FIRES(put_returns_error, true)) return MPI_ERR_OTHER;
+    struct call call = {BLOCKING};
+    if (ON(put_modifies_buffer) && count > 0) flip(&call, element(data, 0, type));
+    at_completion(&call, win, target);
     if (FIRES(put_to_proc_null_fails, target == MPI_PROC_NULL)) return MPI_ERR_RANK;
     if (ON(get_mixes_writers) && !is_derived(type))
         keep(&last_put, (struct span){(char *)data, bytes_in(count, type)});
@@ -116,6 +120,8 @@ int MPI_Get(void *data, int count, MPI_Datatype type, TARGET_PARAMETERS, MPI_Win
     if ((ON(get_after_start_loses_last) && latest_epoch == GENERAL_ACTIVE && count > 1) ||
         (ON(get_shared_window_loses_last) && disp > 0 && flavor_of(win) == MPI_WIN_FLAVOR_SHARED))
         lose(&call, element(data, count - 1, type));
+    if (ON(get_flips_byte) && count > 0) flip(&call, element(data, 0, type));
+    if (ON(get_overruns)) flip(&call, (struct span){(char *)data + bytes_in(count, type), 1});
     if (ON(get_derived_writes_gap) && count > 0) flip(&call, first_gap(data, type));
     at_completion(&call, win, target);
     return PMPI_Get(data, count, type, TARGET_ARGUMENTS, win);

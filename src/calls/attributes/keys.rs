@@ -130,7 +130,10 @@ pub fn read(cx: &mut Context, family: Family) -> Result<(Option<Var>, Word)> {
 
 pub fn free_step(cx: &mut Context, family: Family) -> Result<()> {
     let (key, word) = read(cx, family)?;
-    key.into_iter().for_each(|key| cx.forget(key));
+    if let Some(key) = key {
+        cx.forget(key);
+        cx.state_mut().attributes.release(key);
+    }
     free(cx, family, word);
     Ok(())
 }

@@ -26,6 +26,13 @@ impl Attributes {
     pub fn is_empty(&self) -> bool {
         self.attached.is_empty()
     }
+
+    /// Drops a key that is freed, unless an attribute or a running callback still needs it.
+    pub(super) fn release(&mut self, key: Var) {
+        if self.unsettled.is_empty() && self.attached.iter().all(|found| found.key != key) {
+            self.keys.remove(&key);
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -35,6 +42,8 @@ struct Attribute {
     object: Value,
     key: Var,
     value: i64,
+    /// On a predefined object, the variable of its deletion at the end of the case.
+    leftover: Option<Var>,
 }
 
 fn on<'a>(cx: &'a Context, holder: &'a Holder) -> impl DoubleEndedIterator<Item = &'a Attribute> {
@@ -64,15 +73,16 @@ pub fn ensure_settled(cx: &Context, holder: &Holder, key: Var) -> Result<()> {
 
 pub fn attach(cx: &mut Context, holder: Holder, object: Value, key: Var, value: i64) {
     // A predefined object outlives the case, and its attributes must not.
-    if matches!(holder.1, Word::Constant(_)) {
+    let leftover = matches!(holder.1, Word::Constant(_)).then(|| {
         let (var, holder) = (cx.new_var(), holder.clone());
         cx.keep(var, move |cx| delete_leftover(cx, &holder, key));
-    }
-    cx.state_mut().attributes.attached.push(Attribute { holder, object, key, value });
+        var
+    });
+    cx.state_mut().attributes.attached.push(Attribute { holder, object, key, value, leftover });
 }
 
 fn callback(cx: &mut Context, attribute: &Attribute, kind: CallbackKind) -> Result<Callback> {
-    let Attribute { holder, object, key, value } = attribute.clone();
+    let Attribute { holder, object, key, value, .. } = attribute.clone();
     let own = key_of(cx, key);
     let steps = if kind == CallbackKind::Delete { &own.on_delete } else { &own.on_copy };
     let provided =
@@ -88,10 +98,11 @@ fn detach(cx: &mut Context, attribute: Attribute) -> Result<Option<Callback>> {
     let attributes = &mut cx.state_mut().attributes;
     let is_it = |found: &Attribute| found.key == attribute.key && found.holder == attribute.holder;
     attributes.attached.retain(|found| stays || !is_it(found));
+    attribute.leftover.filter(|_| !stays).into_iter().for_each(|var| cx.forget(var));
     if key.predefined_delete || (stays && !key.fails) {
         return Ok(None);
     }
-    attributes.unsettled.push((attribute.holder.clone(), Some(attribute.key)));
+    cx.state_mut().attributes.unsettled.push((attribute.holder.clone(), Some(attribute.key)));
     let callback = callback(cx, &attribute, CallbackKind::Delete)?;
     cx.state_mut().attributes.unsettled.pop();
     Ok(Some(callback))

@@ -37,6 +37,12 @@ pub struct Communicators {
 }
 
 impl Communicators {
+    pub fn forget(&mut self, id: u64, var: Var) {
+        self.constructions.remove(&id);
+        self.names.remove(&id);
+        self.requests.remove(&var);
+    }
+
     pub fn made_by(&self, comm: Var) -> Option<Var> {
         self.requests.get(&comm).copied()
     }

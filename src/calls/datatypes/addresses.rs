@@ -2,7 +2,7 @@
 
 use crate::calls::buffers::within_limit;
 use crate::calls::fields::OFFSET;
-use crate::calls::{Call, Field, free_type};
+use crate::calls::{Call, Field, Form, free_type};
 use crate::constant;
 use crate::formula::Value;
 use crate::plan::{Arg, CType, Context, Effect, Expect, Var, Word, Work};
@@ -21,7 +21,7 @@ pub const CALLS: &[Call] = &[Call::new(
 .fields(&[&[OFFSET.required().doc("The distance in bytes.")]])
 .example(r#"{ call = "get_address", offset = 12 },"#)];
 
-/// Memory for the rest of the case, and the variable of its `MPI_Aint`.
+/// New memory, and the variable of its `MPI_Aint`.
 fn allocate(cx: &mut Context, low: i64, high: i64, offset: usize) -> Result<(Var, Var)> {
     within_limit(cx, (high - low) as u64)?;
     let (var, address) = (cx.new_var(), cx.new_var());
@@ -38,6 +38,7 @@ fn get_address(cx: &mut Context) -> Result<()> {
     let expected = cx.sum(CType::Aint, vec![Word::Var(address), distance.into()]);
     let output = Arg::out_as("address", CType::Aint, Expect::Is(Word::Var(expected)));
     cx.call(vec![Word::Var(location).into(), output], Effect::None);
+    cx.discard_all([start, address, location, expected]);
     Ok(())
 }
 
@@ -77,6 +78,9 @@ pub fn from_bottom(cx: &mut Context, args: &mut [Arg], work: &mut Work) -> Resul
         cx.also("type_create_struct", constructor, Effect::None);
         cx.also("type_commit", vec![Arg::update(var, CType::DATATYPE)], Effect::None);
         cx.keep(var, move |cx| free_type(cx, var));
+        if cx.function.form == Form::Blocking || cx.sweeps_form() {
+            cx.discard_all([home, address, var]);
+        }
         let absolute = [constant!("bottom").into(), 1usize.into(), Word::Var(var).into()];
         args[at..at + 3].clone_from_slice(&absolute);
     }

@@ -87,7 +87,7 @@ fn size_args(cx: &mut Context, signature: &Signature, comm: Word) -> Result<(Var
     let least = i64::from(signature.count > 0 && signature.datatype.size > 0);
     let expect = Expect::Between(least, most_room(signature));
     let size = Arg::Variable { var, ctype, expect, last_use: false };
-    Ok((var, signature.args().into_iter().chain([comm.into(), size]).collect()))
+    Ok((cx.discard(var), signature.args().into_iter().chain([comm.into(), size]).collect()))
 }
 
 fn size_step(cx: &mut Context) -> Result<()> {
@@ -126,7 +126,7 @@ fn read_packed(cx: &mut Context, comm: u64) -> Result<Var> {
 }
 
 fn packed_mut<'a>(cx: &'a mut Context, var: Var) -> &'a mut Packed {
-    cx.state_mut().datatypes.packed.get_mut(&var).expect("a buffer lasts to the end of the case")
+    cx.state_mut().datatypes.packed.get_mut(&var).expect("a buffer lasts as long as its name")
 }
 
 fn pack(cx: &mut Context) -> Result<()> {
@@ -162,12 +162,14 @@ fn pack(cx: &mut Context) -> Result<()> {
         cx.also(Function { name: "pack_size", ..cx.function }, args, Effect::None);
         size = Word::Var(asked);
     }
-    let limit = Word::Var(cx.sum(position_type(cx), vec![start.clone(), size]));
+    let limit = cx.sum(position_type(cx), vec![start.clone(), size]);
+    let limit = Word::Var(cx.discard(limit));
     let (end, position) = advancing(cx, &start, Expect::Within(start.clone(), limit.clone()));
     let mut args = vec![Arg::SendBuffer];
     args.extend(signature.args());
     args.extend([Word::Var(var).into(), limit.into(), position, handle.into()]);
     local::call(cx, None, args, Some(input), None)?;
+    cx.discard_word(if cx.doomed() { &end } else { &start });
     if !cx.doomed() {
         let packed = packed_mut(cx, var);
         packed.end = end;
@@ -175,6 +177,10 @@ fn pack(cx: &mut Context) -> Result<()> {
         packed.stream.extend(&*stream);
     }
     cx.bind_object(ObjectKind::Packed, var);
+    for var in cx.discard_unnamed(cx.state().datatypes.packed.keys().copied().collect()) {
+        let packed = cx.state_mut().datatypes.packed.remove(&var).expect("it was just listed");
+        [packed.end, packed.cursor].iter().for_each(|position| cx.discard_word(position));
+    }
     Ok(())
 }
 
@@ -209,6 +215,7 @@ fn unpack(cx: &mut Context) -> Result<()> {
         false => Expect::Within(start.clone(), end.clone()),
     };
     let (cursor, position) = advancing(cx, &start, expect);
+    cx.discard_word(if cx.doomed() { &cursor } else { &start });
     if !cx.doomed() {
         let packed = packed_mut(cx, var);
         (packed.cursor, packed.unpacked) = (cursor, packed.unpacked + stream.len());
@@ -261,7 +268,8 @@ fn recv(cx: &mut Context) -> Result<()> {
     let (length, expect) = (cx.new_var(), Expect::Between(0, room));
     let count = Arg::Variable { var: length, ctype: CType::Int, expect, last_use: false };
     cx.also("get_count", vec![status.into(), packed.into(), count], Effect::None);
-    let position = advancing(cx, &Word::Int(0), Expect::Is(Word::Var(length))).1;
+    let (end, position) = advancing(cx, &Word::Int(0), Expect::Is(Word::Var(length)));
+    [&memory, &Word::Var(length), &end].into_iter().for_each(|word| cx.discard_word(word));
     let mut args = vec![memory.into(), Word::Var(length).into(), position, Arg::RecvBuffer];
     args.extend(signature.args().into_iter().chain([handle.into()]));
     let flow = Flow::Messages(None, Some(Receiving { source, tag, message: None }));

@@ -293,7 +293,7 @@ fn displacement(cx: &mut Context, handle: &Handle, target: Option<usize>, disp: 
     };
     let (var, bytes) = (cx.new_var(), disp.saturating_mul(handle.members[target][1]));
     handle.note(cx, WindowEvent::LookUp { var, table: handle.helper, target, bytes });
-    Word::Var(var)
+    Word::Var(cx.discard(var))
 }
 
 fn local(cx: &mut Context, action: Action) -> Result<()> {

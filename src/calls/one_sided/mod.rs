@@ -51,6 +51,16 @@ pub struct Windows {
     made: FxHashMap<u64, u64>,
 }
 
+impl Windows {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub fn forget(&mut self, comm: u64) {
+        self.made.remove(&comm);
+    }
+}
+
 /// The epochs of all of a rank's windows at one time.
 #[derive(PartialEq)]
 pub struct OpenEpochs(Vec<epochs::Epochs>);

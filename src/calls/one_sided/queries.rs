@@ -72,7 +72,7 @@ pub fn locate(cx: &mut Context, handle: &Handle, target: usize, word: Word) -> V
         let bytes = start(target) - start(handle.window.comm.rank);
         handle.note(cx, WindowEvent::Locate { var, bytes });
     }
-    var
+    cx.discard(var)
 }
 
 pub fn group_of(cx: &mut Context, handle: &Handle) -> Var {

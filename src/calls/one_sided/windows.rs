@@ -186,7 +186,7 @@ fn share_addresses(cx: &mut Context, handle: &Handle, comm: &Rc<Comm>, comm_word
     cx.also("get_address", args, Effect::None);
     cx.act(Effect::Allocate { var: table, low: 0, high: 8 * comm.local.len() as i64, offset: 0 });
     let one = || [1usize.into(), constant!("aint").into()];
-    let mut args = vec![Arg::Array(CType::Aint, vec![Word::Var(own)])];
+    let mut args = vec![Arg::Array(CType::Aint, vec![Word::Var(cx.discard(own))])];
     args.extend(one().into_iter().chain([Word::Var(table).into()]).chain(one()));
     args.push(comm_word.into());
     let flow = Flow::Collective(Collective { synchronizes: true, ..Collective::plain(comm) });
@@ -214,6 +214,7 @@ fn free(cx: &mut Context, handle: &Handle) -> Result<()> {
         handle.note(cx, WindowEvent::Close);
     }
     cx.state_mut().windows.open.remove(&handle.var);
+    cx.discard_all([handle.window.base, handle.helper].into_iter().chain(handle.window.buffers));
     Ok(())
 }
 

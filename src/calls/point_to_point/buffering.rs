@@ -81,6 +81,7 @@ fn detach(cx: &mut Context, large: bool) -> Result<()> {
         refuse!("no buffer is attached");
     };
     cx.forget(var);
+    cx.discard(var);
     let args = vec![
         Arg::out_as("buffer_addr", CType::Pointer, Expect::Is(Word::Var(var))),
         Arg::out_as("size", if large { CType::Count } else { CType::Int }, Expect::Is(size)),

@@ -74,6 +74,12 @@ pub struct Requests {
     bytes: u64,
 }
 
+impl Requests {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+}
+
 struct Request {
     /// `None` for a request that moves no data of the kinds that `Work` describes.
     work: Option<Rc<Work>>,

@@ -16,7 +16,7 @@ struct History {
     timelines: Vec<Vec<Tick>>,
     accesses: Vec<Access>,
     locks: Vec<Option<Lock>>,
-    serial: u32,
+    serial: u64,
 }
 
 impl History {
@@ -32,8 +32,8 @@ impl History {
 
     fn message(&mut self, from: usize, to: usize) {
         self.serial += 1;
-        self.timelines[from].push(Tick::Signal(self.serial.into()));
-        self.timelines[to].push(Tick::Await(self.serial.into()));
+        self.timelines[from].push(Tick::Signal(self.serial));
+        self.timelines[to].push(Tick::Await(self.serial));
     }
 
     fn lock(&mut self, rank: usize, exclusive: bool) -> &mut Self {
@@ -48,9 +48,9 @@ impl History {
         self.accesses.push(Access {
             step: self.accesses.len() as u32,
             action,
-            runs: vec![Run { displacement: at, basic: basic("uint8_t"), count }],
-            operand: operand.to_vec(),
-            fetched: fetched.to_vec(),
+            runs: vec![Run { displacement: at, basic: basic("uint8_t"), count }].into(),
+            operand: operand.into(),
+            fetched: fetched.into(),
             issued,
             completed: issued,
             lock: self.locks[rank],
@@ -59,6 +59,24 @@ impl History {
 
     fn judge(&self, initial: &[u8], last: &[u8]) -> Verdict {
         verdict(basic("uint8_t"), initial, last, &self.accesses, &Order::new(&self.timelines))
+    }
+
+    /// `clock` says when each access, by its number, seems to have happened.
+    fn has_witness(&self, initial: &[u8], last: &[u8], clock: impl Fn(u64) -> u64) -> bool {
+        let testimony = |rank: usize| {
+            let own = self.accesses.iter().filter(|access| access.origin() == rank);
+            let deed = |access: &Access| {
+                Ok(Deed { window: 0, clock: clock(access.step.into()), access: access.clone() })
+            };
+            let deeds = Box::new(own.map(deed).collect::<Vec<_>>().into_iter());
+            Testimony {
+                deeds,
+                ticks: Box::new(self.timelines[rank].iter().map(|tick| Ok((*tick, 0)))),
+            }
+        };
+        let load =
+            |_| Ok(Exposure { initial: initial.to_vec(), last: last.to_vec(), closed: u64::MAX });
+        witness((0..self.timelines.len()).map(testimony).collect(), 1, &load).unwrap()
     }
 
     fn complaint(&self, initial: &[u8], last: &[u8]) -> (Option<(usize, u32)>, String) {
@@ -124,7 +142,7 @@ fn a_ticket_given_twice_is_wrong() {
         history.add(ticket * 7 % 50, Fetch(Sum), 0, &[1], &[ticket as u8]);
     }
     assert_eq!(history.judge(&[0], &[200]), Verdict::Explained);
-    history.accesses[100].fetched = vec![99];
+    history.accesses[100].fetched = vec![99].into();
     assert!(matches!(history.judge(&[0], &[200]), Verdict::Wrong(_)));
 }
 
@@ -153,6 +171,9 @@ fn thousands_of_racing_epochs_are_decided() {
     }
     assert!(history.flaw(13).is_none());
     assert_eq!(history.judge(&[0; 13], &held), Verdict::Explained);
+    // Each clock is read up to a hundred accesses late.
+    let clock = |number| number + crate::model::random::mix(1, number) % 100;
+    assert!(history.has_witness(&[0; 13], &held, clock));
     let own = |action| {
         let is_wanted = move |access: &&Access| access.origin() == 5 && access.action == action;
         history.accesses.iter().filter(is_wanted)
@@ -161,13 +182,15 @@ fn thousands_of_racing_epochs_are_decided() {
     let step = own(Read).nth(30).unwrap().step;
     history.accesses[step as usize].fetched = stale;
     assert_eq!(history.complaint(&[0; 13], &held).0, Some((5, step)));
+    assert!(!history.has_witness(&[0; 13], &held, clock));
 }
 
 #[test]
 fn padding_may_hold_anything() {
     let mut history = History::new(1);
     history.add(0, Write, 0, &[7; 16], &[]);
-    history.accesses[0].runs = vec![Run { displacement: 0, basic: basic("short_int"), count: 2 }];
+    history.accesses[0].runs =
+        vec![Run { displacement: 0, basic: basic("short_int"), count: 2 }].into();
     let mut last = [7, 7, 1, 2, 7, 7, 7, 7, 7, 7, 3, 4, 7, 7, 7, 7];
     assert_eq!(history.judge(&[0; 16], &last), Verdict::Explained);
     last[12] = 0;
@@ -282,15 +305,45 @@ fn outcomes(history: &History) -> Vec<Observation> {
     oracle.outcomes.into_iter().collect()
 }
 
-fn judge_observation(history: &mut History, mut observation: &[u8]) -> Verdict {
+/// Gives the accesses what they fetched, and returns the window's last contents.
+fn observe<'a>(history: &mut History, mut observation: &'a [u8]) -> &'a [u8] {
     for access in &mut history.accesses {
         let (fetched, rest) = observation.split_at(access.runs[0].count);
         if access.action.reads() {
-            access.fetched = fetched.to_vec();
+            access.fetched = fetched.into();
         }
         observation = rest;
     }
-    history.judge(&[0; BYTES], observation)
+    observation
+}
+
+fn judge_observation(history: &mut History, observation: &[u8]) -> Verdict {
+    let last = observe(history, observation);
+    history.judge(&[0; BYTES], last)
+}
+
+#[test]
+fn a_witness_is_found_only_for_what_some_order_gives() {
+    let (mut found, mut wrong) = (0, 0);
+    for seed in 0..1500 {
+        let mut random = Random::new(seed, 2);
+        let mut history = random_history(&mut random);
+        let outcomes = outcomes(&history);
+        // With neither locks nor messages there are more outcomes, each wrong in a subtle way.
+        let mut looser = History::new(3);
+        let loosen = |access: &Access| Access { lock: None, ..access.clone() };
+        looser.accesses = history.accesses.iter().map(loosen).collect();
+        let tried = self::outcomes(&looser);
+        for observation in tried.iter().step_by(tried.len().div_ceil(24)) {
+            let last = observe(&mut history, observation);
+            let clock = |number| crate::model::random::mix(seed, number);
+            let has_witness = history.has_witness(&[0; BYTES], last, clock);
+            assert!(!has_witness || outcomes.contains(observation), "seed {seed}: {observation:?}");
+            found += usize::from(has_witness);
+            wrong += usize::from(!outcomes.contains(observation));
+        }
+    }
+    assert!(found > 2000 && wrong > 2000, "{found} found, {wrong} wrong");
 }
 
 #[test]

@@ -220,7 +220,7 @@ impl Writer<'_, '_> {
                 let slot = self.slot(*request);
                 self.line(c!("check_part(held[$].received, $, $)", slot, bytes.start, bytes.end));
             }
-            Effect::Allocate { .. } => {}
+            Effect::Allocate { .. } | Effect::Discard(_) | Effect::Retire(_) => {}
             Effect::Mark(mark) => self.mark(op, *mark)?,
             Effect::None
             | Effect::Poll

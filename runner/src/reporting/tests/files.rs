@@ -216,3 +216,22 @@ fn an_old_report_does_not_outlive_the_start_and_a_full_disk_is_an_error() {
     assert_has(&reporter.finish().unwrap_err().to_string(), "No space left on device");
     assert_has(&folder.read("json"), r#""success":true"#);
 }
+
+#[test]
+fn reports_of_a_thousand_ranks_stay_short() {
+    let folder = Folder::new();
+    let irregular = table(1000, |rank, peer| rank * peer % 97);
+    let cases = [
+        measured("even", to_others(1000, 52), pass("even")),
+        measured("irregular", irregular, found("rank 7, peer 9", case("odd", &[], Verdict::Fail))),
+    ];
+    let cases = cases.map(|case| CaseResult { ranks: 1000, ..case });
+    let [html, junit, tap] = ["html", "junit", "tap"].map(|name| Some(folder.path(name)));
+    let args = ReportArgs { html, junit, tap, ..no_snapshots() };
+    let (_, screen) = report(&args, on_open_mpi(cases.into()));
+    for text in [screen, folder.read("junit"), folder.read("tap")] {
+        assert!(text.len() < 3000, "{text}");
+    }
+    assert_has(&folder.read("html"), "0-999");
+    assert!(folder.read("html").len() < 150_000);
+}

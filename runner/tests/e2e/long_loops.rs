@@ -1,0 +1,87 @@
+//! A long loop takes short cuts. They miss nothing, and its memory does not grow.
+
+use std::fs;
+
+use crate::support::{Project, RUNNER, Ran, setting};
+
+const MESSAGE: &str = r#"
+    { call = "send", dest = 1, tag = "j", type = "int", count = 4, if = "rank == 0" },
+    { call = "recv", source = 0, tag = "j", type = "int", count = 4, if = "rank == 1" },"#;
+const LOCKED: &str = r#"
+    { for = "t in 0..size", steps = [
+        { call = "win_lock", win = "w", target = "t" },
+        { call = "put", win = "w", target = "t", type = "char", count = 13 },
+        { call = "win_unlock", win = "w", target = "t" },
+        { call = "win_lock", win = "w", target = "t", lock = "shared" },
+        { call = "get", win = "w", target = "t", type = "char", count = 13 },
+        { call = "win_unlock", win = "w", target = "t" },
+    ] },"#;
+const FENCED: &str = r#"
+    { call = "win_fence", win = "w" },
+    { call = "put", win = "w", target = "1 - rank", type = "char", count = 13 },
+    { call = "win_fence", win = "w" },
+    { call = "load", win = "w" },"#;
+
+fn on_a_window(rounds: usize, steps: &str) -> String {
+    format!(
+        r#"{{ call = "win_create", type = "char", count = 20, as = "w" }},
+           {{ for = "k in 0..{rounds}", steps = [{steps}] }},"#
+    )
+}
+
+#[track_caller]
+fn caught(fault: &str, steps: &str, message: &str) {
+    let ran = Project::with_steps(steps).mpirun_with_fault(fault, 2, &["specs"]);
+    ran.exits(1).says("FAIL specs/test.toml").says(message);
+}
+
+#[test]
+fn one_wrong_message_is_placed_in_every_loop() {
+    let steps = format!(r#"{{ for = ["k in 0..200", "j in 0..3"], steps = [{MESSAGE}] }}"#);
+    Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0);
+    for fault in ["recv_flips_byte@302", "recv_wrong_status_tag@302", "send_modifies_buffer@302"] {
+        caught(fault, &steps, "with k = 100, j = 2 ");
+    }
+}
+
+#[test]
+fn one_wrong_access_is_caught() {
+    let steps = on_a_window(3000, LOCKED);
+    Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    caught("get_flips_byte@4001", &steps, "its window as rank ");
+    caught("get_overruns@4001", &steps, "1 byte past the data");
+    caught("put_modifies_buffer@4001", &steps, "the origin buffer was changed at element 0");
+    caught("put_returns_error@4001", &steps, "with k = 2000, t = 1 ");
+}
+
+#[test]
+fn a_value_that_is_one_fence_old_is_wrong() {
+    let steps = on_a_window(3000, FENCED);
+    Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    caught("put_dropped@2000", &steps, "element 0: expected ");
+}
+
+/// Of the largest rank.
+fn megabytes(steps: &str) -> u64 {
+    let project = Project::with_steps(steps);
+    let mut command = project.command(&setting("MPIRUN"));
+    command.args(["-n", "2", "/usr/bin/time", "-a", "-o", "memory", "-f", "%M", RUNNER, "specs"]);
+    Ran::from(command.arg("--timeout=200")).exits(0).says("1 pass");
+    let sizes = fs::read_to_string(project.path("memory")).unwrap();
+    sizes.lines().map(|line| line.parse::<u64>().unwrap() / 1024).max().unwrap()
+}
+
+#[test]
+fn memory_does_not_follow_the_loop_count() {
+    let scratch = r#"
+        { call = "pack", type = "int", count = 3, as = "p" },
+        { call = "unpack", packed = "p", type = "int", count = 3 },
+        { call = "buffer_attach", bytes = 20000 },
+        { call = "buffer_detach" },
+        { call = "bcast", root = 0, type = "int", count = 5000, bottom = true },"#;
+    let least = megabytes(&on_a_window(1, LOCKED));
+    for (rounds, steps) in [(30_000, LOCKED), (30_000, FENCED), (5_000, scratch)] {
+        let more = megabytes(&on_a_window(rounds, steps)).saturating_sub(least);
+        assert!(more < 25, "{more} MB more for {steps}");
+    }
+}
