@@ -1,7 +1,10 @@
 //! From a spec and a world size to cases, and from a case to one rank's calls.
 
-mod cases;
+mod argument;
+mod case;
+mod completion;
 mod context;
+mod datatypes;
 mod fuel;
 mod handles;
 mod lifetimes;
@@ -9,16 +12,21 @@ mod one_sided;
 mod op;
 mod planner;
 mod replay;
+mod shapes;
 mod show;
+mod sweep;
 mod watch;
 mod work;
 
-pub use cases::{Case, cases, cases_on};
+pub use argument::*;
+pub use case::Case;
+pub use completion::*;
 pub use context::{Context, Steps};
 pub use fuel::Fuel;
 pub use one_sided::*;
 pub use op::*;
 pub use planner::{Answer, Iteration, Next, Planner, Question};
 pub use replay::Tape;
+pub use sweep::{cases, cases_on};
 pub use watch::Bindable;
 pub use work::*;

@@ -82,6 +82,8 @@ fn huge_formulas_are_refused() {
     for text in ["(".repeat(100_000), "1+".repeat(100_000) + "1", "-".repeat(100_000) + "1"] {
         assert_eq!(eval(&text), "error: the operators of a formula may nest 100 deep at most");
     }
-    assert!(eval("sum(sum(0..100000) for k in 0..100000)").contains("may go through 4000000 items"));
+    assert!(
+        eval("sum(sum(0..100000) for k in 0..100000)").contains("may go through 4000000 items")
+    );
     assert!(eval("contiguous(2000000000, contiguous(2000000000, int))").contains("2^50"));
 }

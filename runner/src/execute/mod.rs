@@ -7,6 +7,7 @@ mod completion;
 mod messages;
 mod one_sided;
 mod optional;
+mod outputs;
 mod repetition;
 mod routine;
 mod transfers;

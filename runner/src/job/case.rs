@@ -6,15 +6,14 @@ use std::time::Instant;
 
 use anyhow::Result;
 use mpispec::judge::{RankOutcome, Readings, case_result};
-use mpispec::plan::{Case, Function};
+use mpispec::plan::Case;
 use mpispec::report::event::CaseResult;
-use mpispec::world::Script;
 
 use super::Job;
 use super::folder::{Word, leave_word};
+use super::lacking::{first_missing, has_every_function, lacks};
 use super::position::{self, Stage};
 use crate::execute::Executor;
-use crate::mpi::Functions;
 
 /// What the job can do after a case.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,10 +22,6 @@ pub enum After {
     /// A rank stopped halfway, so the library's state is unknown.
     Tainted,
     Finalized,
-}
-
-pub fn lacks(function: Function) -> String {
-    format!("this library has no {function}")
 }
 
 /// The rank has made its last call of the case, and may now wait for the others for ever.
@@ -118,21 +113,4 @@ impl Job {
         let missing = first_missing(case, self.coordinator.rank(), self.seed, functions);
         Ok(self.coordinator.share(missing.map(lacks))?.into_iter().next().map(|(_, reason)| reason))
     }
-}
-
-pub fn has_every_function(case: &Case, functions: &mut Functions) -> bool {
-    case.phase().traits.functions.iter().all(|function| functions.find(*function).is_some())
-}
-
-/// Of the functions that one rank calls. A problem with the spec will come up in the run itself.
-pub fn first_missing(
-    case: &Rc<Case>,
-    rank: usize,
-    seed: u64,
-    functions: &mut Functions,
-) -> Option<Function> {
-    let mut script = Script::new(case.clone(), rank, seed).ok()?;
-    std::iter::from_fn(|| script.next_op().ok()?).find_map(|op| {
-        op.functions().into_iter().find(|function| functions.find(*function).is_none())
-    })
 }

@@ -12,7 +12,8 @@ use super::folder::{Ending, Folder, Seat};
 use super::launched::Launched;
 use super::options::Conduct;
 use super::position::{Position, Stage};
-use super::worker::{self, Greeting, Work};
+use super::seating::Greeting;
+use super::worker::{self, Work};
 use crate::os;
 
 pub const TICK: Duration = Duration::from_millis(50);

@@ -9,6 +9,7 @@ pub mod coordinator;
 pub mod folder;
 pub mod follower;
 pub mod guard;
+mod lacking;
 pub mod launched;
 pub mod options;
 pub mod orders;
@@ -16,11 +17,13 @@ pub mod plan;
 pub mod position;
 pub mod postmortem;
 pub mod results;
+mod seating;
 mod settings;
 pub mod worker;
 
-pub use case::{After, end_steps, lacks};
+pub use case::{After, end_steps};
 pub use coordinator::Coordinator;
+pub use lacking::lacks;
 
 use crate::execute::Workshop;
 

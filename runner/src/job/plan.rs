@@ -9,7 +9,7 @@ use mpispec::plan::Case;
 use mpispec::report::event::Library;
 use mpispec::spec::Spec;
 
-use super::case::{first_missing, has_every_function};
+use super::lacking::{first_missing, has_every_function};
 use super::options::{Conduct, Options};
 use crate::mpi::Functions;
 use crate::selection::{Chosen, Selection};

@@ -1,19 +1,21 @@
-//! The life of requests: the three forms of a call, starting, cancelling, freeing.
+//! The life of requests: opening, starting, cancelling, freeing.
 
 mod completion;
+mod forms;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub use completion::{COMPLETIONS, wait};
+pub use forms::transfer;
 
 use super::buffers::{Direction, snapshot, streams_of, within_limit};
 use super::fields::DATA;
-use super::{Call, Field, Form, Needs, datatypes, partitioned, point_to_point};
+use super::{Call, Field, Needs, partitioned, point_to_point};
 use crate::constant;
 use crate::formula::{ObjectKind, Value};
 use crate::model::{Datatype, NamedBuffer};
-use crate::plan::{Arg, CType, Context, Effect, Flow, Timing, Var, Word, Work};
+use crate::plan::{Arg, CType, Context, Effect, Flow, Var, Word, Work};
 use crate::problem::{Problem, Result, refuse};
 
 pub const REQUEST: Field = Field::new("request", "The request.").required();
@@ -93,79 +95,6 @@ impl Request {
         let buffers = self.work.iter().flat_map(|work| work.send.iter().chain(&work.recv));
         buffers.map(|buffer| 256 + (buffer.layout.high - buffer.layout.low) as u64).sum()
     }
-}
-
-/// Adds what the step's form needs to a call's arguments, and emits it.
-pub fn transfer(cx: &mut Context, mut args: Vec<Arg>, mut work: Work) -> Result<()> {
-    datatypes::from_bottom(cx, &mut args, &mut work)?;
-    // A step may free the type before the status is counted in it.
-    if let (Flow::Messages(..), Some(recv)) = (&work.flow, &mut work.recv)
-        && let Some((_, twin)) = &recv.layout.blocks[0].datatype.owner
-        && cx.function.form != Form::Blocking
-    {
-        recv.datatype = cx.datatype(twin);
-    }
-    let (form, work) = (cx.function.form, Rc::new(work));
-    if let (Some(send), Some(recv), false) = (&work.send, &work.recv, work.in_place)
-        && send.home.is_some()
-        && send.home == recv.home
-    {
-        return Err(
-            Problem::new("the send and the receive buffer are the same").hint("use `in_place`")
-        );
-    }
-    if form != Form::Persistent && !cx.doomed() {
-        point_to_point::reserve_buffering(cx, &work)?;
-    }
-    if form == Form::Blocking {
-        if matches!(work.flow, Flow::Messages(_, Some(_))) {
-            let ignored = cx.flag(&IGNORE_STATUS)?;
-            ensure_status(&work, ignored)?;
-            args.push(if ignored { constant!("status_ignore").into() } else { Arg::Status });
-        }
-        cx.call(
-            args,
-            Effect::Transfer(work, if cx.doomed() { Timing::Refused } else { Timing::Blocking }),
-        );
-        return Ok(());
-    }
-    if form == Form::Persistent && matches!(work.flow, Flow::Collective(_)) {
-        args.push(constant!("info_null").into());
-    }
-    let var = cx.new_var();
-    args.push(Arg::create(var, CType::REQUEST, constant!("request_null")));
-    let timing = match form {
-        _ if cx.doomed() => Timing::Refused,
-        Form::Persistent => Timing::Persistent(var),
-        _ => Timing::Request(var),
-    };
-    let mut op = cx.own_op(args, Effect::Transfer(work.clone(), timing));
-    // Only its completion can report a truncation.
-    let truncation =
-        if op.error.is_truncation() { std::mem::take(&mut op.error) } else { Default::default() };
-    if truncation.is_truncation() && !cx.sweeps_form() {
-        refuse!("expect the truncation from the step that completes this request");
-    }
-    cx.emit(op);
-    open(cx, var, Some(work), form == Form::Persistent)?;
-    if cx.sweeps_form() && !cx.doomed() {
-        let starts = cx.optional(&STARTS, Value::natural)?.filter(|_| form == Form::Persistent);
-        for _ in 0..starts.map_or(1, |starts| starts.clamp(1, 1000)) {
-            if form == Form::Persistent {
-                let started = start(cx, var, false)?;
-                cx.also(
-                    "start",
-                    vec![Arg::update(var, CType::REQUEST)],
-                    Effect::Start(vec![started]),
-                );
-            }
-            wait(cx, var, truncation.clone())?;
-        }
-        if form == Form::Persistent {
-            free(cx, var);
-        }
-    }
-    Ok(())
 }
 
 /// Records the request that a call has made, and gives it the step's name.
