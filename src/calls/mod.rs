@@ -27,7 +27,6 @@ use std::rc::Rc;
 
 pub use description::{Call, Field, FieldKind, Form, Needs};
 pub(crate) use errors::observe as apply_error_handlers;
-pub use one_sided::OpenEpochs;
 
 use crate::constant;
 use crate::model::Comm;

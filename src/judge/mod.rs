@@ -17,7 +17,7 @@ pub use readings::{Reach, Readings, Series, Unread};
 pub use receives::{Books, Receipt, Receives, Status, Ticket, expected_counts};
 pub use repeated::Repeated;
 pub use transfer::Loaded;
-pub use verdict::{RankOutcome, case_result, merge_failures};
+pub use verdict::{RankOutcome, case_result};
 pub use windows::{
     Hearing, Journal, Machine, Parcel, Seen, Share, Source, Stock, Windows, histories,
 };

@@ -29,7 +29,7 @@ impl RankOutcome {
 }
 
 /// The lowest rank's failure for each step, with how many ranks failed there.
-pub fn merge_failures<'a>(
+fn merge_failures<'a>(
     case: &Case,
     failures: impl Iterator<Item = (usize, &'a Failure)>,
 ) -> Vec<Finding> {

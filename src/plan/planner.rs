@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::handles::Handles;
-use super::replay::Recording;
+use super::replay::Replay;
 use super::{Case, Context, Effect, Fuel, Mark, Op};
 use crate::calls::State;
 use crate::diagnostic::Span;
@@ -100,7 +100,7 @@ pub struct Planner {
     repeats: u64,
     iterations: u64,
     stage: Stage,
-    pub(super) recording: Option<Recording>,
+    pub(super) replay: Replay,
 }
 
 impl Planner {
@@ -124,7 +124,7 @@ impl Planner {
             repeats: 1,
             iterations: 0,
             stage: Stage::Fresh,
-            recording: None,
+            replay: Replay::default(),
         })
     }
 
@@ -156,12 +156,11 @@ impl Planner {
 
     /// The loop variables now: `round = 3, shift = 1`.
     pub fn position(&self) -> String {
-        self.position_within(0)
+        self.position_within(0..self.replay.level.unwrap_or(self.frames.len()))
     }
 
-    /// The same for the loops inside the first `level` frames.
-    pub(super) fn position_within(&self, level: usize) -> String {
-        let shown = self.frames[level..].iter().filter_map(|frame| {
+    pub(super) fn position_within(&self, frames: std::ops::Range<usize>) -> String {
+        let shown = self.frames[frames].iter().filter_map(|frame| {
             let Frame::Loop { node, depth, .. } = frame else { return None };
             let binding = &node.loops[*depth];
             Some(format!("{} = {}", binding.name, self.values[binding.slot]))

@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use super::planner::Frame;
 use super::{Effect, Op, Planner};
-use crate::calls::OpenEpochs;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
 /// A loop with no more iterations left is planned to its end.
 const FEW: usize = 16;
@@ -16,37 +15,36 @@ const TRIES: u8 = 3;
 /// The most work and ops of one iteration, which bounds the memory of its tape.
 const HEAVIEST: i64 = 30_000;
 
-/// The ops of one iteration, with the loops inside it unrolled.
+/// Ops that are planned ahead: one iteration or its start, with the loops inside it unrolled.
 #[derive(Default)]
 pub struct Tape {
     pub ops: Vec<Rc<Op>>,
     /// For each op, the variables of those inner loops.
     pub positions: Vec<Rc<str>>,
+    /// Whether each iteration that is left makes these calls too.
+    pub repeats: bool,
 }
 
-/// An iteration so far, and how things stood at its start.
-pub(super) struct Recording {
-    tape: Tape,
-    /// The loop is the last of so many frames.
-    level: usize,
-    lasting_changes: u64,
-    epochs: OpenEpochs,
-    fuel: i64,
+#[derive(Default)]
+pub(super) struct Replay {
+    /// While a tape is out, the rank is only in so many of the frames.
+    pub level: Option<usize>,
+    /// What stopped the planning of that tape.
+    problem: Option<Problem>,
 }
 
 impl Planner {
-    /// Call it before each `advance`. If the rank is between two iterations of a loop, and all that
-    /// are left make the same calls, this gives them; make them while `next_iteration` is true.
+    /// Call it before each `advance`, and make the ops of a tape that it gives. If that `repeats`,
+    /// make them again for as long as `next_iteration` is true.
     #[inline]
     pub fn repetition(&mut self) -> Result<Option<Tape>> {
+        self.replay.level = None;
+        self.replay.problem.take().map_or(Ok(()), Err)?;
         while self.ready.is_empty() && !self.frames.is_empty() {
-            if let Some(tape) = self.between_iterations() {
-                return Ok(Some(tape));
+            if self.begins_recording() {
+                return Ok(Some(self.record()));
             }
             self.step().map_err(|problem| self.locate(problem))?;
-            if self.recording.is_some() && !self.ready.is_empty() {
-                self.record();
-            }
         }
         Ok(None)
     }
@@ -73,40 +71,51 @@ impl Planner {
         }
     }
 
+    /// Whether the rank is before an iteration of a loop that may repeat itself for over `least`.
     #[inline]
-    fn between_iterations(&mut self) -> Option<Tape> {
-        let (level, lasting_changes) = (self.frames.len(), self.version - self.epoch_changes);
-        let Some(Frame::Loop { node, depth, next, length, recorded, .. }) = self.frames.last_mut()
-        else {
-            return None;
-        };
-        if let Some(last) = self.recording.take_if(|recording| recording.level == level)
-            && last.lasting_changes == lasting_changes
-            && last.epochs == self.state.open_epochs()
-        {
-            return Some(last.tape);
-        }
-        let least = if self.recording.is_some() { MANY } else { FEW };
-        if *recorded < TRIES && *length - *next > least {
-            *recorded += 1;
-            if !node.reads(node.loops[*depth].slot) {
-                let (tape, epochs, fuel) =
-                    (Tape::default(), self.state.open_epochs(), self.fuel.left());
-                self.recording = Some(Recording { tape, level, lasting_changes, epochs, fuel });
-            }
-        }
-        None
+    fn may_repeat(&self, least: usize) -> bool {
+        matches!(self.frames.last(), Some(Frame::Loop { node, depth, next, length, recorded, .. })
+            if *recorded < TRIES && length - next > least && !node.reads(node.loops[*depth].slot))
     }
 
-    fn record(&mut self) {
-        let Some(mut recording) = self.recording.take() else { return };
-        let (position, tape) =
-            (Rc::from(self.position_within(recording.level)), &mut recording.tape);
-        tape.ops.extend(self.ready.iter().cloned());
-        tape.positions.resize(tape.ops.len(), position);
-        let weight = recording.fuel - self.fuel.left() + tape.ops.len() as i64;
-        // The executor must hand a mark to its caller.
-        let has_mark = self.ready.iter().any(|op| matches!(op.effect, Effect::Mark(_)));
-        self.recording = (weight <= HEAVIEST && !has_mark).then_some(recording);
+    /// Counts the try, so that a loop that reads its name is not searched for it each time.
+    #[inline]
+    fn begins_recording(&mut self) -> bool {
+        let may_repeat = self.may_repeat(FEW);
+        if let Some(Frame::Loop { recorded, .. }) = self.frames.last_mut() {
+            *recorded = if may_repeat { *recorded + 1 } else { TRIES };
+        }
+        may_repeat
+    }
+
+    /// Plans the next iteration, or as much of it as is wise.
+    fn record(&mut self) -> Tape {
+        let lasting_changes = |planner: &Self| planner.version - planner.epoch_changes;
+        let (before, fuel) = ((lasting_changes(self), self.state.open_epochs()), self.fuel.left());
+        let (mut tape, level) = (Tape::default(), self.frames.len());
+        loop {
+            if let Err(problem) = self.step() {
+                self.replay.problem = Some(self.locate(problem));
+                break;
+            }
+            // The executor must hand a mark to its caller.
+            if self.ready.iter().any(|op| matches!(op.effect, Effect::Mark(_))) {
+                break;
+            }
+            if !self.ready.is_empty() {
+                let position = Rc::from(self.position_within(level..self.frames.len()));
+                tape.ops.extend(self.ready.drain(..));
+                tape.positions.resize(tape.ops.len(), position);
+            }
+            if self.frames.len() == level {
+                tape.repeats = before == (lasting_changes(self), self.state.open_epochs());
+                break;
+            }
+            if fuel - self.fuel.left() + tape.ops.len() as i64 > HEAVIEST || self.may_repeat(MANY) {
+                break;
+            }
+        }
+        self.replay.level = Some(level);
+        tape
     }
 }

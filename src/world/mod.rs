@@ -19,7 +19,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 pub use check::{Thoroughness, check_case};
-pub use script::{Script, Sent};
+pub use script::Script;
 pub use transcript::{Passage, Repeated, Transcript, each_op, transcribe};
 
 use crate::calls::Needs;

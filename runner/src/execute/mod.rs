@@ -107,7 +107,7 @@ impl<'a> Executor<'a> {
         while !self.outcome.abandoned {
             let next = match self.script.repetition() {
                 Ok(Some(tape)) => {
-                    self.repeat(&tape).ok();
+                    self.play(&tape);
                     continue;
                 }
                 Ok(None) => self.script.next_op(),

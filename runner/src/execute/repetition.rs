@@ -22,10 +22,18 @@ enum Way {
 }
 
 impl Executor<'_> {
-    pub(super) fn repeat(&mut self, tape: &Tape) -> Progress {
+    pub(super) fn play(&mut self, tape: &Tape) {
+        match tape.repeats {
+            true => self.repeat(tape).ok(),
+            false => (0..tape.ops.len()).try_for_each(|index| self.run_taped(tape, index)).ok(),
+        };
+        self.inner_loops = None;
+    }
+
+    fn repeat(&mut self, tape: &Tape) -> Progress {
         let (mut stations, board) = (Vec::new(), Board::get());
         let mut ways = self.ways(tape, &mut stations)?;
-        while self.script.next_iteration() {
+        loop {
             for way in &mut ways {
                 match way {
                     Way::Routine(index, routine) => {
@@ -39,9 +47,10 @@ impl Executor<'_> {
                     Way::InFull(index) => self.run_taped(tape, *index)?,
                 }
             }
+            if !self.script.next_iteration() {
+                return Ok(());
+            }
         }
-        self.inner_loops = None;
-        Ok(())
     }
 
     fn ways(&mut self, tape: &Tape, stations: &mut Vec<Station>) -> Progress<Vec<Way>> {

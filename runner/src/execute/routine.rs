@@ -114,6 +114,7 @@ impl Executor<'_> {
                 _ => holder.address(*status, 0),
             });
         }
+        self.introduce_type(work);
         let (step, entry) = (op.span.clone(), self.entry(function)?);
         Ok(Some(Routine { step, entry, station: index, counts, good_status: None, frame }))
     }

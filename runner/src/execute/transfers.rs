@@ -120,25 +120,31 @@ impl Executor<'_> {
                     underway.synchronous = (sending.mode == SendMode::Synchronous).then_some(id);
                 }
             }
-            Flow::Collective(Collective { lane, operation, .. }) => {
+            Flow::Collective(Collective { lane, .. }) => {
                 key = self.ledger.collective(*lane);
                 if self.timeline.kept {
                     self.timeline.ticks.extend(work.signals(key));
                 }
-                if let (Some(Operation::User(_)), Some(buffer)) =
-                    (operation, work.send.as_ref().or(work.recv.as_ref()))
-                {
-                    mpi::callbacks::describe_type(
-                        self.word(&buffer.datatype),
-                        &buffer.layout.blocks[0].datatype,
-                    );
-                }
+                self.introduce_type(work);
             }
         }
         if let Err(problem) = loaded.fill(key) {
             self.record(&loaded.work.span, problem.into());
         }
         underway
+    }
+
+    /// A user's operation is only given the handle of the type that it works on.
+    #[inline]
+    pub(super) fn introduce_type(&self, work: &Work) {
+        if let Flow::Collective(Collective { operation: Some(Operation::User(_)), .. }) = &work.flow
+            && let Some(buffer) = work.send.as_ref().or(work.recv.as_ref())
+        {
+            mpi::callbacks::describe_type(
+                self.word(&buffer.datatype),
+                &buffer.layout.blocks[0].datatype,
+            );
+        }
     }
 
     pub(super) fn start(&mut self, op: &Op, started: &[(Var, Rc<Work>)]) -> Progress {

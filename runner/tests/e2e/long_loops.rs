@@ -7,7 +7,7 @@ use crate::support::{Project, RUNNER, Ran, setting};
 const MESSAGE: &str = r#"
     { call = "send", dest = 1, tag = "j", type = "int", count = 4, if = "rank == 0" },
     { call = "recv", source = 0, tag = "j", type = "int", count = 4, if = "rank == 1" },"#;
-const LOCKED: &str = r#"
+pub const LOCKED: &str = r#"
     { for = "t in 0..size", steps = [
         { call = "win_lock", win = "w", target = "t" },
         { call = "put", win = "w", target = "t", type = "char", count = 13 },
@@ -22,7 +22,7 @@ const FENCED: &str = r#"
     { call = "win_fence", win = "w" },
     { call = "load", win = "w" },"#;
 
-fn on_a_window(rounds: usize, steps: &str) -> String {
+pub fn on_a_window(rounds: usize, steps: &str) -> String {
     format!(
         r#"{{ call = "win_create", type = "char", count = 20, as = "w" }},
            {{ for = "k in 0..{rounds}", steps = [{steps}] }},"#
@@ -42,6 +42,22 @@ fn one_wrong_message_is_placed_in_every_loop() {
     for fault in ["recv_flips_byte@302", "recv_wrong_status_tag@302", "send_modifies_buffer@302"] {
         caught(fault, &steps, "with k = 100, j = 2 ");
     }
+}
+
+#[test]
+fn a_loop_that_does_not_repeat_itself_keeps_its_place() {
+    // Each request is new, so no iteration stands for the next.
+    let request = r#"{ call = "ibarrier" }, { call = "waitall" },"#;
+    let steps =
+        format!(r#"{{ for = ["k in 0..200", "j in 0..3"], steps = [{MESSAGE} {request}] }}"#);
+    caught("recv_flips_byte@4", &steps, "with k = 1, j = 1 ");
+}
+
+#[test]
+fn an_operation_of_the_spec_works_from_the_first_iteration() {
+    let steps = r#"{ call = "op_create", formula = "a + b", as = "o" },
+        { for = "k in 0..100", call = "allreduce", op = "o", type = "short", count = 3 },"#;
+    Project::with_steps(steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
 }
 
 #[test]

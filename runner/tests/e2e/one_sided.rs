@@ -1,26 +1,23 @@
 //! Racing one-sided accesses pass on a right library, and fail on a wrong one.
 
+use crate::long_loops::{LOCKED, on_a_window};
 use crate::support::Project;
-
-const RACE: &str = r#"
-    { call = "win_create", type = "char", count = 20, as = "w" },
-    { for = ["round in 0..5", "t in 0..size"], steps = [
-        { call = "win_lock", win = "w", target = "t" },
-        { call = "put", win = "w", target = "t", type = "char", count = 13 },
-        { call = "win_unlock", win = "w", target = "t" },
-        { call = "win_lock", win = "w", target = "t", lock = "shared" },
-        { call = "get", win = "w", target = "t", type = "char", count = 13 },
-        { call = "win_unlock", win = "w", target = "t" },
-    ] },"#;
 
 #[test]
 fn any_whole_payload_passes() {
-    Project::with_steps(RACE).mpirun(3, &["specs", "--yield"]).exits(0).says("1 pass");
+    Project::with_steps(&on_a_window(5, LOCKED))
+        .mpirun(3, &["specs", "--yield"])
+        .exits(0)
+        .says("1 pass");
 }
 
 #[test]
 fn a_mixture_of_payloads_fails() {
-    let ran = Project::with_steps(RACE).mpirun_with_fault("get_mixes_writers", 2, &["specs"]);
+    let ran = Project::with_steps(&on_a_window(5, LOCKED)).mpirun_with_fault(
+        "get_mixes_writers",
+        2,
+        &["specs"],
+    );
     ran.exits(1).says("its window as rank ").says(r#"call = "get""#);
 }
 

@@ -65,11 +65,25 @@ fn sample(place: u64, bytes: Option<&[u8]>) -> Sample {
     place ^ bytes.unwrap_or_default().iter().fold(0, |word, byte| word << 8 | u64::from(*byte))
 }
 
+/// The reads that want one sample.
+#[derive(Clone, Copy, Default)]
+pub struct Readers {
+    pub count: u32,
+    /// A bit for each rank that has had one, modulo 64.
+    ranks: u64,
+}
+
+impl Readers {
+    pub fn may_include(self, rank: usize) -> bool {
+        self.ranks >> (rank % 64) & 1 == 1
+    }
+}
+
 /// Counts over the deeds that all lanes have read ahead.
 pub struct Wanted {
     pub deeds: usize,
     by_window: Vec<u32>,
-    readers: FxHashMap<Sample, u32>,
+    readers: FxHashMap<Sample, Readers>,
 }
 
 impl Wanted {
@@ -77,8 +91,8 @@ impl Wanted {
         Self { deeds: 0, by_window: vec![0; windows], readers: FxHashMap::default() }
     }
 
-    pub fn readers(&self, sample: Sample) -> u32 {
-        self.readers.get(&sample).copied().unwrap_or(0)
+    pub fn readers(&self, sample: Sample) -> Readers {
+        self.readers.get(&sample).copied().unwrap_or_default()
     }
 
     pub fn concerns(&self, window: usize) -> bool {
@@ -88,15 +102,18 @@ impl Wanted {
     fn add(&mut self, ahead: &Ahead) {
         self.deeds += 1;
         self.by_window[ahead.deed.window] += 1;
-        ahead.wants.inspect(|sample| *self.readers.entry(*sample).or_default() += 1);
+        if let Some(readers) = ahead.wants.map(|sample| self.readers.entry(sample).or_default()) {
+            readers.count += 1;
+            readers.ranks |= 1 << (ahead.deed.access.origin() % 64);
+        }
     }
 
     fn remove(&mut self, ahead: &Ahead) {
         self.deeds -= 1;
         self.by_window[ahead.deed.window] -= 1;
         match ahead.wants.map(|sample| self.readers.entry(sample)) {
-            Some(Entry::Occupied(only)) if *only.get() == 1 => drop(only.remove()),
-            Some(Entry::Occupied(several)) => *several.into_mut() -= 1,
+            Some(Entry::Occupied(only)) if only.get().count == 1 => drop(only.remove()),
+            Some(Entry::Occupied(several)) => several.into_mut().count -= 1,
             _ => {}
         }
     }

@@ -151,17 +151,19 @@ impl Play<'_> {
     ) -> bool {
         let [held, last] = pane.contents().map(|bytes| write.sample_of(bytes));
         let own = u32::from(write.wants.is_some());
-        if write.gives != Some(held) && self.wanted.readers(held) > own {
+        if write.gives != Some(held) && self.wanted.readers(held).count > own {
             return false;
         }
         let Some(gives) = write.gives else { return write.wants.is_some() || is_in_sight() };
         let following = |(index, other): (usize, &Lane)| {
             other.ready_readers(write.place, gives, usize::from(index == lane))
         };
-        match self.wanted.readers(gives) {
+        let readers = self.wanted.readers(gives);
+        let lanes = self.lanes.iter().enumerate().filter(|(rank, _)| readers.may_include(*rank));
+        match readers.count {
             _ if gives == last => false,
             0 => is_in_sight(),
-            readers => self.lanes.iter().enumerate().map(following).sum::<u32>() == readers,
+            count => lanes.map(following).sum::<u32>() == count,
         }
     }
 
