@@ -149,6 +149,22 @@ static void one_sided(void)
     MPI_Win_free(&win);
 }
 
+static void locks(void)
+{
+    char memory[WINDOW] = "", data[LEN] = "";
+    MPI_Win win;
+    MPI_Win_create(memory, WINDOW, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    for (int k = 0; k < 1000000; k++) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+        MPI_Put(data, LEN, MPI_CHAR, 0, 0, LEN, MPI_CHAR, win);
+        MPI_Win_unlock(0, win);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+        MPI_Get(data, LEN, MPI_CHAR, 0, 0, LEN, MPI_CHAR, win);
+        MPI_Win_unlock(0, win);
+    }
+    MPI_Win_free(&win);
+}
+
 static void monitoring(void)
 {
     const int SIZE = MPI_T_PVAR_CLASS_SIZE, COUNT = MPI_T_PVAR_CLASS_COUNTER, SUM = MPI_T_PVAR_CLASS_AGGREGATE;
@@ -179,7 +195,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } works[] = {{"allreduce", allreduce}, {"ping-pong", ping_pong}, {"bcast", bcast}, {"monitoring", monitoring}};
+    } works[] = {{"allreduce", allreduce}, {"ping-pong", ping_pong}, {"bcast", bcast}, {"locks", locks},
+                 {"monitoring", monitoring}};
     const char *wanted = argc > 1 ? argv[1] : "";
     if (strcmp(wanted, "monitoring") == 0)
         setenv("OMPI_MCA_pml_monitoring_enable", "2", 1);

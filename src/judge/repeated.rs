@@ -3,7 +3,7 @@
 //! It can only say that all is exactly as expected. Anything else goes to the full judge.
 
 use super::{Loaded, Memory};
-use crate::model::{Basic, Content, POISON, Tally, pattern};
+use crate::model::{Basic, Content, Operand, Operation, POISON, Tally, pattern};
 use crate::plan::{Buffer, Flow, Input, Work};
 
 const LONGEST: usize = 4096;
@@ -14,6 +14,8 @@ pub struct Repeated {
     recv: Option<Image>,
     /// False if the model could not say what to expect.
     is_foreseen: bool,
+    /// For a short reduction of all the ranks' inputs: this rank's, and its key in call 0.
+    reduction: Option<(Operand, u64)>,
 }
 
 /// What a buffer must look like after the call. Its data is one array at its address.
@@ -29,6 +31,20 @@ fn array(buffer: &Buffer) -> Option<(Basic, usize)> {
     let (basic, length) = (block.datatype.as_predefined()?, block.stream_bytes());
     let is_plain = block.displacement == 0 && buffer.stated.is_none() && buffer.home.is_none();
     (is_plain && length <= LONGEST).then_some((basic, length))
+}
+
+/// This rank's input, if the result is the reduction of every rank's whole input, its own too.
+fn short_reduction(work: &Work) -> Option<Operand> {
+    const SHORT: usize = 64;
+    let (Flow::Collective(call), Content::Operand(own)) = (&work.flow, work.content(0, 0)) else {
+        return None;
+    };
+    let (basic, length) = array(work.recv.as_ref()?)?;
+    let is_whole = call.inputs == [Input::Fold { ranks: 0..own.ranks, skip: 0 }]
+        && work.comm.remote.is_none()
+        && array(work.send.as_ref()?)? == (basic, length);
+    let is_plain = matches!(own.operation, Operation::Predefined(_)) && basic.second().is_none();
+    (is_whole && is_plain && length <= SHORT).then_some(own)
 }
 
 impl Image {
@@ -69,7 +85,8 @@ impl Repeated {
         };
         let (send, recv) =
             (image(&loaded.work.send, &loaded.send), image(&loaded.work.recv, &loaded.recv));
-        Some(Self { loaded, send, recv, is_foreseen: true })
+        let reduction = short_reduction(&loaded.work).map(|operand| (operand.clone(), operand.key));
+        Some(Self { loaded, send, recv, is_foreseen: true, reduction })
     }
 
     /// Whether other work, which has `bytes`, can use the same buffers.
@@ -103,6 +120,20 @@ impl Repeated {
     #[inline]
     pub fn load_collective(&mut self, key: u64) {
         self.loaded.key = key;
+        if let (
+            Some((own, first_key)),
+            Some(send),
+            Some(recv),
+            Loaded { send: Some(input), recv: Some(output), .. },
+        ) = (&mut self.reduction, &mut self.send, &mut self.recv, &mut self.loaded)
+        {
+            own.key = first_key.wrapping_add(key);
+            let (sent, expected) =
+                (send.memory.start_mut(send.length), recv.memory.start_mut(recv.length));
+            own.fill_and_fold(send.basic, sent, expected);
+            send.copy_to(input);
+            return output.start_mut(recv.length).fill(POISON);
+        }
         let work = &*self.loaded.work;
         if let (Some(image), Some(memory)) = (&mut self.send, &mut self.loaded.send) {
             image.set(&work.content(key, 0));

@@ -50,6 +50,42 @@ impl Operand {
         }
     }
 
+    /// Writes this rank's input, and the reduction of all the ranks' inputs, in one pass. It is for
+    /// a predefined operation on a few elements, where setting out costs more than they do.
+    pub fn fill_and_fold(&self, basic: Basic, input: &mut [u8], result: &mut [u8]) {
+        let Operation::Predefined(operation) = self.operation else {
+            unreachable!("a user's operation")
+        };
+        specialized!(basic.scalar, |scalar| self
+            .fold_scalars(operation, basic, scalar, input, result))
+    }
+
+    #[inline(always)]
+    fn fold_scalars(
+        &self,
+        operation: Predefined,
+        basic: Basic,
+        scalar: Scalar,
+        input: &mut [u8],
+        result: &mut [u8],
+    ) {
+        for index in 0..result.len() / scalar.bytes() {
+            let (offset, mut left, zero) = (index * scalar.bytes(), [0; 16], Number::Int(0));
+            let (input, right) = (&mut input[offset..], &mut result[offset..]);
+            for rank in (0..self.ranks).rev() {
+                write(scalar, self.value(scalar, &self.draw(rank, offset)), &mut left);
+                let mut number = scalar.read(&left);
+                if rank == self.rank {
+                    scalar.write(number, input);
+                }
+                if rank + 1 < self.ranks {
+                    number = operation.apply(basic, [number, zero], [scalar.read(right), zero])[0];
+                }
+                scalar.write(number, right);
+            }
+        }
+    }
+
     #[inline(always)]
     fn draw(&self, rank: usize, offset: usize) -> Draw {
         let shared = mix(self.key, offset as u64);
@@ -148,5 +184,40 @@ fn write(scalar: Scalar, value: i128, out: &mut [u8]) {
     match scalar.is_floating() {
         true => scalar.write(Number::Float(value as i64 as f64 / 8.0), out),
         false => scalar.write(Number::Int(value), out),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{BASICS, Content, Fold};
+
+    #[test]
+    fn one_pass_gives_what_the_general_way_does() {
+        for &basic in BASICS.iter().filter(|basic| basic.second().is_none()) {
+            let operations = Predefined::ALL
+                .into_iter()
+                .filter(|it| it.is_defined_for(basic) && !it.is_one_sided_only());
+            for (operation, ranks) in operations.flat_map(|it| [1, 2, 7].map(|ranks| (it, ranks))) {
+                let operand = Operand {
+                    key: 5,
+                    operation: Operation::Predefined(operation),
+                    rank: ranks / 2,
+                    ranks,
+                };
+                let [mut input, mut result, mut own, mut all] = [[0; 64]; 4];
+                operand.fill_and_fold(basic, &mut input, &mut result);
+                operand.fill(basic, 0, &mut own);
+                let fold =
+                    Content::Fold(Fold { operand, ranks: 0..ranks, skip: 0, given: Vec::new() });
+                fold.fill(basic, 0, &mut all).unwrap();
+                assert_eq!(
+                    (input, result),
+                    (own, all),
+                    "{operation:?} of {ranks} {}",
+                    basic.name()
+                );
+            }
+        }
     }
 }

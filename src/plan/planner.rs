@@ -161,9 +161,8 @@ impl Planner {
 
     pub(super) fn position_within(&self, frames: std::ops::Range<usize>) -> String {
         let shown = self.frames[frames].iter().filter_map(|frame| {
-            let Frame::Loop { node, depth, .. } = frame else { return None };
-            let binding = &node.loops[*depth];
-            Some(format!("{} = {}", binding.name, self.values[binding.slot]))
+            let Frame::Loop { node, depth, over, next, .. } = frame else { return None };
+            Some(format!("{} = {}", node.loops[*depth].name, over.item(next.checked_sub(1)?)))
         });
         shown.collect::<Vec<_>>().join(", ")
     }

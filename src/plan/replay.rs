@@ -49,17 +49,13 @@ impl Planner {
         Ok(None)
     }
 
+    /// Nothing reads the loop's name, so it is not set.
     #[inline]
     pub fn next_iteration(&mut self) -> bool {
-        let Some(Frame::Loop { node, depth, over, next, length, .. }) = self.frames.last_mut()
-        else {
-            return false;
-        };
-        if next == length {
-            return false;
+        match self.frames.last_mut() {
+            Some(Frame::Loop { next, length, .. }) if *next < *length => *next += 1,
+            _ => return false,
         }
-        self.values[node.loops[*depth].slot] = over.item(*next);
-        *next += 1;
         true
     }
 

@@ -16,7 +16,8 @@ use crate::selection::Chosen;
 /// The variables that choose a library's transports and algorithms.
 const TUNING: [&str; 7] = ["OMPI_MCA_", "MPIR_CVAR_", "MPICH_", "MV2_", "MVP_", "I_MPI_", "UCX_"];
 /// What a launcher passes to its ranks under those prefixes. Some of it is keys.
-const PLUMBING: [&str; 9] = [
+const PLUMBING: [&str; 10] = [
+    "OMPI_MCA_PREFIXES",
     "OMPI_MCA_orte_",
     "OMPI_MCA_ess",
     "OMPI_MCA_pmix",

@@ -77,6 +77,25 @@ fn a_value_that_is_one_fence_old_is_wrong() {
     caught("put_dropped@2000", &steps, "element 0: expected ");
 }
 
+#[test]
+fn a_receive_that_was_posted_long_ago_still_orders_accesses() {
+    let steps = r#"
+        { call = "win_lock_all", win = "w" },
+        { if = "rank == 1", steps = [
+            { call = "store", win = "w" },
+            { call = "win_sync", win = "w" },
+            { call = "irecv", source = 0, type = "int", count = 1 },
+            { for = "j in 0..5000", call = "barrier", comm = "self" },
+            { call = "waitall" },
+        ] },
+        { if = "rank == 0", steps = [
+            { call = "ssend", dest = 1, type = "int", count = 1 },
+            { call = "get", win = "w", target = 1, type = "char", count = 20 },
+        ] },
+        { call = "win_unlock_all", win = "w" },"#;
+    Project::with_steps(&on_a_window(1, steps)).mpirun(2, &["specs"]).exits(0).says("1 pass");
+}
+
 /// Of the largest rank.
 fn megabytes(steps: &str) -> u64 {
     let project = Project::with_steps(steps);
