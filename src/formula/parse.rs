@@ -265,7 +265,8 @@ impl<'a> Parser<'a> {
             "peer" => "`peer` exists in the per-peer fields of `v` and `w` calls, and in `expect`",
             "i" => "`i` exists in `data` and `result`",
             _ => {
-                "name it with `let`, `for`, `sweep` or `as`; text needs quotes of its own: \"'a'\""
+                "name it with `let`, `for` or `sweep`, or for later steps with `as`; text needs \
+                 quotes of its own: \"'a'\""
             }
         };
         let guess = did_you_mean(&name, known).filter(|_| !matches!(typed, "peer" | "i"));

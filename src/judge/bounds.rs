@@ -6,7 +6,7 @@ use crate::formula::{Slot, Value};
 use crate::plan::Case;
 use crate::problem::{Problem, Result};
 use crate::report::event::{BoundResult, CaseResult, CounterTable, Finding, Trial, Verdict};
-use crate::spec::Expectation;
+use crate::spec::{Expectation, Origin, Phase};
 
 /// Finds the mistakes in a case's expectations that show without a reading. It looks at no more
 /// than `work` pairs of rank and peer for each.
@@ -140,7 +140,21 @@ impl Judge<'_> {
             });
             Outcome::Unchecked(mistake.message)
         });
+        if matches!(outcome, Outcome::Missed(_)) && self.may_lack_bind(expectation) {
+            const NOTE: &str =
+                "a variable of a communicator is read on `world`, unless `bind` names another";
+            result.notes.extend(result.notes.is_empty().then(|| NOTE.to_owned()));
+        }
         self.record(index, column.name.clone(), outcome, result);
+    }
+
+    fn may_lack_bind(&self, expectation: &Expectation) -> bool {
+        let Phase { watch, traits, .. } = self.case.phase();
+        let probe = &watch.probes[watch.counters[expectation.counter].alternatives[0]];
+        traits.names_comm
+            && probe.source.origin == Origin::MpiT
+            && probe.manner.object.is_none()
+            && expectation.grade.is_none()
     }
 
     fn record(&self, index: usize, counter: String, outcome: Outcome, result: &mut CaseResult) {

@@ -88,6 +88,8 @@ pub struct Traits {
     /// The function of each step, in each form that the step can take.
     pub functions: Vec<Function>,
     pub steps: usize,
+    /// Whether a step has a `comm`, and so may use another than the world.
+    pub names_comm: bool,
     /// The slots of the names from `as`.
     pub outputs: Vec<Slot>,
     uses: rustc_hash::FxHashSet<Slot>,

@@ -156,6 +156,7 @@ impl<'a> StepReader<'a> {
 
     fn note_call(&mut self, step: &Step, table: Table) {
         self.traits.steps += 1;
+        self.traits.names_comm |= table.get("comm").is_some();
         self.traits.needs = self.traits.needs.and(step.call.needs);
         if step.call.needs.has(Needs::NO_FUNCTION) {
             return;

@@ -102,6 +102,17 @@ fn counters_follow_their_object_and_see_none_of_the_runners_traffic() {
 }
 
 #[test]
+fn a_missed_bound_on_another_communicator_points_to_bind() {
+    if !is_open_mpi() {
+        return;
+    }
+    let phase = "[[phase]]\nname = 'a'\nsteps = [{ call = 'barrier', comm = 'world_dup' }]\n\
+                 expect = [{ counter = 'coll_monitoring_a2a_count', min = 1 }]";
+    let ran = Project::with_spec(&format!("{MONITORED}{phase}")).mpirun(2, &["specs"]);
+    ran.exits(1).says("got 0").says("unless `bind` names another");
+}
+
+#[test]
 fn peer_on_a_single_value_is_a_mistake_in_the_spec() {
     let spec = "[[phase]]\nname = 'a'\nsteps = [{ call = 'barrier' }]\n\
                 expect = [{ counter = 'net:lo:tx_bytes', where = 'peer != rank', min = 0 }]";
