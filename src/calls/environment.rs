@@ -105,7 +105,7 @@ fn copy(cx: &mut Context, var: Var, fills: bool) -> Result<()> {
     if length == 0 {
         return Ok(());
     }
-    let buffer = local::bytes(0, length)?;
+    let buffer = local::bytes(cx, 0, length)?;
     let stream = local::stream_of(cx, &Content::Pattern(key), &buffer.layout.blocks[0])?;
     let packed =
         [Word::Var(var).into(), length.into(), Arg::Array(CType::Aint, vec![Word::Int(0)])];

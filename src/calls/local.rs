@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::buffers::{Direction, Signature};
+use super::buffers::{Direction, Signature, plain_buffer};
 use super::datatypes::from_bottom;
 use crate::constant;
 use crate::formula::Value;
 use crate::model::random::mix;
-use crate::model::{Block, Content, Layout, Operation, Shape};
-use crate::plan::{Arg, Buffer, Collective, Context, Effect, Flow, Input, Timing, Word, Work};
+use crate::model::{Block, Content, Operation, Shape};
+use crate::plan::{Arg, Buffer, Collective, Context, Effect, Flow, Input, Timing, Work};
 use crate::problem::Result;
 
 /// A key for default data that no other step or rank has.
@@ -38,15 +38,10 @@ pub fn holding(buffer: Buffer, stream: &Rc<[u8]>) -> Buffer {
     Buffer { stated: Some(vec![stream.clone()]), ..buffer }
 }
 
-/// A buffer that no field of the step describes.
-pub fn plain(block: Block, datatype: Word) -> Buffer {
-    let layout = Layout::new(vec![block]);
-    Buffer { layout, datatype, stated: None, tolerance: 0.0, offset: 0, home: None, named: None }
-}
-
-pub fn bytes(displacement: i64, length: usize) -> Result<Buffer> {
+pub fn bytes(cx: &Context, displacement: i64, length: usize) -> Result<Buffer> {
     let byte = Value::from_constant(constant!("byte")).datatype()?;
-    Ok(plain(Block::new(displacement.into(), length as i64, byte)?, constant!("byte").into()))
+    let block = Block::new(displacement.into(), length as i64, byte)?;
+    plain_buffer(cx, vec![block], constant!("byte").into())
 }
 
 /// What a buffer that the call only writes must come to hold.

@@ -1,11 +1,12 @@
 //! The arguments of a C call, with what each output must be.
 
+use std::rc::Rc;
+
 use super::Var;
 use crate::constant;
 use crate::formula::Value;
 use crate::model::{Constant, Kind, UserOperation};
 use crate::problem::Result;
-use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CType {

@@ -1,9 +1,10 @@
 //! Calls that wait for a request or look for a message.
 
+use std::rc::Rc;
+
 use super::Receiving;
 use super::{Var, Word};
 use crate::model::Comm;
-use std::rc::Rc;
 
 /// A Wait or Test call. It is repeated until each request that `Completes` has.
 #[derive(Clone, Debug)]

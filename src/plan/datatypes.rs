@@ -1,10 +1,11 @@
 //! The handles of datatypes, and the calls that make derived ones.
 
+use std::rc::Rc;
+
 use super::{Arg, CType, Context, Effect, Function, Var, Word};
 use crate::constant;
 use crate::model::Datatype;
 use crate::model::datatype::{Argument, Definition};
-use std::rc::Rc;
 
 impl Context<'_> {
     /// A type's handle. A derived type is made and committed at its first use in a case.

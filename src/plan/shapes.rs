@@ -1,12 +1,13 @@
 //! The communicators that a step names, and those that the runner makes for a case.
 
+use std::rc::Rc;
+
 use super::{Arg, CType, Collective, Context, Effect, Flow, Timing, Word, Work};
 use crate::calls::Field;
 use crate::constant;
 use crate::formula::Value;
 use crate::model::{Comm, CommHandle, Shape};
 use crate::problem::{Problem, Result};
-use std::rc::Rc;
 
 impl Context<'_> {
     /// The communicator that a field names, and its handle. For `comm_null`, in a step that

@@ -1,12 +1,13 @@
 //! Expands a spec's sweeps into cases.
 
+use std::rc::Rc;
+
 use super::case::{Case, Setting, bind_known};
 use crate::calls::Needs;
 use crate::formula::{Formula, Value, if_known};
 use crate::problem::{Problem, Result};
 use crate::report::event::Library;
 use crate::spec::{EnvVariable, Phase, Spec};
-use std::rc::Rc;
 
 /// The cases on one library. A spec for other libraries has one skip for each phase, and no `env`.
 pub fn cases_on(spec: &Rc<Spec>, size: usize, library: &Library) -> Result<Vec<Case>> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event::{BoundResult, CaseResult, CounterTable, Finding, RunInfo, SpecInfo, Verdict};
@@ -345,19 +346,12 @@ pub fn forbid_skip(result: &mut CaseResult) {
 }
 
 /// Gathers the values of equal keys, keeping the keys in the order of their first appearance.
-pub fn grouped<K: Clone + Eq + std::hash::Hash, V>(
+pub fn grouped<K: Eq + std::hash::Hash, V>(
     pairs: impl IntoIterator<Item = (K, V)>,
 ) -> Vec<(K, Vec<V>)> {
-    let mut positions = FxHashMap::default();
-    let mut groups = Vec::new();
-    for (key, value) in pairs {
-        let position = *positions.entry(key).or_insert_with_key(|key| {
-            groups.push((key.clone(), Vec::new()));
-            groups.len() - 1
-        });
-        groups[position].1.push(value);
-    }
-    groups
+    let mut groups = IndexMap::<K, Vec<V>>::new();
+    pairs.into_iter().for_each(|(key, value)| groups.entry(key).or_default().push(value));
+    groups.into_iter().collect()
 }
 
 /// The bounds of `cases`, each once, with the number of cases that had it.

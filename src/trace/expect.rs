@@ -1,11 +1,12 @@
 //! Bounds, written as formulas, on the traced counts.
 
 use super::format::Format;
-use super::render::{communicator_name, plural};
+use super::render::communicator_name;
 use super::run::{Channel, Run};
 use crate::diagnostic::{Diagnostic, Excerpt, Span};
 use crate::formula::{Scope, Slot, Value};
 use crate::problem::{Problem, Result, refuse};
+use crate::report::text::counted;
 use crate::spec::table::{Item, Table, parse_document};
 use crate::spec::{BOUND_FIELDS, Binding, Bounds, keys};
 
@@ -24,7 +25,7 @@ struct Expectation {
     counter: Counter,
     span: Span,
     /// By kind, whether it counts.
-    counted: Vec<bool>,
+    kinds: Vec<bool>,
     communicator: String,
     bounds: Bounds,
 }
@@ -76,9 +77,9 @@ impl Expectations {
     }
 
     fn failure(&self, expectation: &Expectation, run: &Run) -> Result<Option<String>> {
-        let Expectation { counter, counted, bounds, .. } = expectation;
+        let Expectation { counter, kinds, bounds, .. } = expectation;
         let communicator = expectation.communicator.as_bytes();
-        let sent = run.sent(|kind| counted[kind]);
+        let sent = run.sent(|kind| kinds[kind]);
         let mut ranks = run.members(communicator);
         if expectation.communicator == self.world {
             ranks.extend(run.ranks());
@@ -128,7 +129,7 @@ impl Expectations {
             };
             let others = match checked {
                 1 => String::new(),
-                _ => format!(" (wrong for {wrong} of {})", plural(checked, "pair")),
+                _ => format!(" (wrong for {wrong} of {})", counted(checked, "pair")),
             };
             let Excerpt { path, line, text, .. } =
                 Excerpt::new(&self.path, &self.text, broken.span);
@@ -155,7 +156,7 @@ impl Expectation {
             }
         };
         let kinds: Vec<_> = format.kinds.iter().map(|kind| kind.name.as_str()).collect();
-        let counted = match table.get("kind") {
+        let chosen = match table.get("kind") {
             None => format.kinds.iter().map(|kind| !kind.control).collect(),
             Some(kind) if kinds.contains(&kind.text()?) => {
                 kinds.iter().map(|name| kind.text() == Ok(name)).collect()
@@ -171,7 +172,7 @@ impl Expectation {
             bounds: Bounds::read(table, &span, scope)?,
             counter,
             span,
-            counted,
+            kinds: chosen,
             communicator,
         })
     }

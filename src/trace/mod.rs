@@ -21,11 +21,12 @@ use toml::Spanned;
 
 pub use self::expect::Expectations;
 pub use self::format::{Direction, Format, Record};
-use self::render::{SHOWN_FAILURES, plural};
+use self::render::SHOWN_FAILURES;
 use self::run::Run;
 use self::source::Source;
 use self::summary::Summary;
 use crate::diagnostic::{Diagnostic, Excerpt, Span};
+use crate::report::text::counted;
 use crate::spec::table::ensure_shallow;
 
 #[derive(Debug)]
@@ -80,14 +81,14 @@ pub fn check(
         let sent = run.sent(|kind| !format.kinds[kind].control);
         messages += sent.values().map(|(messages, _)| messages).sum::<u64>();
     }
-    let met = expectations.map(|all| format!(", {} met", plural(all.count(), "expectation")));
+    let met = expectations.map(|all| format!(", {} met", counted(all.count(), "expectation")));
     blocks.push(match failures {
         0 => format!(
             "pass: {} received as sent{}",
-            plural(messages, "message"),
+            counted(messages, "message"),
             met.unwrap_or_default()
         ),
-        _ => format!("fail: {}", plural(failures, "difference")),
+        _ => format!("fail: {}", counted(failures, "difference")),
     });
     Ok(Report { text: blocks.join("\n\n") + "\n", passed: failures == 0 })
 }

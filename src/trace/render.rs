@@ -7,15 +7,12 @@ use super::format::{Format, Signature};
 use super::run::{Channel, Difference, Findings, Run, messages};
 use super::summary::Unannounced;
 use crate::diagnostic::Diagnostic;
+use crate::report::text::counted;
 
 /// Locating a difference reads its files again, and the later ones mostly follow from the first.
 pub const SHOWN_FAILURES: usize = 5;
 /// With more ranks, the matrix is a list of its cells that are not empty.
 const WIDEST_MATRIX: usize = 16;
-
-pub fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 pub fn communicator_name(name: &[u8]) -> String {
     match name {
@@ -47,8 +44,8 @@ fn table(rows: &[Vec<String>], pad: impl Fn(&str, usize) -> String) -> String {
 
 /// The ranks found, and a matrix for each communicator.
 pub fn overview(format: &Format, run: &Run) -> Vec<String> {
-    let records = plural(run.files.iter().map(|file| file.records).sum(), "record");
-    let files = plural(run.files.len() as u64, "file");
+    let records = counted(run.files.iter().map(|file| file.records).sum::<u64>(), "record");
+    let files = counted(run.files.len(), "file");
     let name = run.name.as_ref().map(|name| format!("{}: ", name.display())).unwrap_or_default();
     let ranks = match run.ranks() {
         ranks if ranks.is_empty() => "none known by its rank in the world".into(),
@@ -110,7 +107,7 @@ pub fn notes(format: &Format, run: &Run, findings: &Findings) -> Vec<String> {
         ));
     }
     for (&kind, &count) in &findings.unconsumed {
-        let (name, receives) = (&format.kinds[kind].name, plural(count, "receive"));
+        let (name, receives) = (&format.kinds[kind].name, counted(count, "receive"));
         notes.push(format!("note: {name}: {receives} that no message followed"));
     }
     notes
@@ -181,7 +178,7 @@ fn difference(format: &Format, run: &Run, difference: &Difference) -> Result<Str
 
 fn describe(message: Message) -> String {
     let Signature { tag, bytes } = message.signature;
-    let parts = [tag.map(|tag| format!("tag {tag}")), bytes.map(|bytes| plural(bytes, "byte"))];
+    let parts = [tag.map(|tag| format!("tag {tag}")), bytes.map(|bytes| counted(bytes, "byte"))];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     format!("line {}: {}", message.line, parts.join(", "))
 }

@@ -115,4 +115,18 @@ impl Executor<'_> {
         let error = self.invoke(op, &mut call.frame)?;
         self.conclude(op, &call, error)
     }
+
+    /// Repeats a call until its flag is true.
+    pub(super) fn poll(&mut self, op: &Op) -> Progress {
+        loop {
+            let mut call = self.prepare(op, None)?;
+            let error = self.invoke(op, &mut call.frame)?;
+            if error.is_some()
+                || call.first_array().is_none_or(|flag| call.frame.read(flag, 0) != 0)
+            {
+                return self.conclude(op, &call, error);
+            }
+            std::thread::yield_now();
+        }
+    }
 }

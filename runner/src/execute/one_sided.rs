@@ -6,7 +6,7 @@ use mpispec::plan::{OneSided, Op, Var};
 use mpispec::problem::Problem;
 use rustc_hash::FxHashMap;
 
-use super::{Executor, Progress};
+use super::Executor;
 use crate::job::coordinator::Coordinator;
 use crate::mpi::window_memory;
 
@@ -52,48 +52,40 @@ impl Executor<'_> {
         self.note(&(0..0), result.map_err(Into::into));
     }
 
-    /// Repeats a call until its flag is true.
-    pub(super) fn poll(&mut self, op: &Op) -> Progress {
-        loop {
-            let mut call = self.prepare(op, None)?;
-            let error = self.invoke(op, &mut call.frame)?;
-            if error.is_some()
-                || call.first_array().is_none_or(|flag| call.frame.read(flag, 0) != 0)
-            {
-                return self.conclude(op, &call, error);
-            }
-            std::thread::yield_now();
-        }
-    }
-
     /// Tells each target of the accesses to it, and judges this rank's windows. All ranks must
     /// call it together. False if the case has none.
     pub fn judge_windows(&mut self, coordinator: &Coordinator) -> Result<bool> {
         let Some(windows) = self.windows.take() else { return Ok(false) };
-        let (rank, size) = (coordinator.rank(), coordinator.size());
-        let mut hearing = Hearing::new(windows, std::mem::take(&mut self.timeline), size);
-        for shift in 0..size {
-            let (mut to, mut from) =
-                (Some((rank + shift) % size), Some((rank + size - shift) % size));
-            let mut sent = 0;
-            while to.is_some() || from.is_some() {
-                let out = to.map(|to| hearing.parcel(to, &mut sent)).transpose();
-                let out = out.map_err(|problem| anyhow!("{}", problem.message()))?;
-                let (dest, has_more) = (to, |parcel: &Parcel| !parcel.is_last);
-                to = to.filter(|_| out.as_ref().is_some_and(has_more));
-                let told = if shift == 0 {
-                    out
-                } else {
-                    coordinator.exchange(dest.zip(out.as_ref()), from)?
-                };
-                if let Some((source, parcel)) = from.zip(told) {
-                    from = has_more(&parcel).then_some(source);
-                    hearing.accept(source, parcel);
-                }
-            }
-        }
+        let mut hearing =
+            Hearing::new(windows, std::mem::take(&mut self.timeline), coordinator.size());
+        exchange_parcels(&mut hearing, coordinator)?;
         let result = hearing.judge(&mut self.outcome);
         self.note_windows(result);
         Ok(true)
     }
+}
+
+/// One pair of ranks at a time, so that a rank holds one parcel each way.
+fn exchange_parcels(hearing: &mut Hearing, coordinator: &Coordinator) -> Result<()> {
+    let (rank, size) = (coordinator.rank(), coordinator.size());
+    for shift in 0..size {
+        let (mut to, mut from) = (Some((rank + shift) % size), Some((rank + size - shift) % size));
+        let mut sent = 0;
+        while to.is_some() || from.is_some() {
+            let out = to.map(|to| hearing.parcel(to, &mut sent)).transpose();
+            let out = out.map_err(|problem| anyhow!("{}", problem.message()))?;
+            let (dest, has_more) = (to, |parcel: &Parcel| !parcel.is_last);
+            to = to.filter(|_| out.as_ref().is_some_and(has_more));
+            let told = if shift == 0 {
+                out
+            } else {
+                coordinator.exchange(dest.zip(out.as_ref()), from)?
+            };
+            if let Some((source, parcel)) = from.zip(told) {
+                from = has_more(&parcel).then_some(source);
+                hearing.accept(source, parcel);
+            }
+        }
+    }
+    Ok(())
 }

@@ -1,11 +1,12 @@
 //! Checks a call's return code and outputs.
 
-use super::arguments::Prepared;
-use super::{Executor, Progress};
-use crate::mpi::{Cell, ErrorCode, Frame};
 use mpispec::constant;
 use mpispec::judge::{Fault, Judgement};
 use mpispec::plan::{Arg, CType, Expect, ExpectedError, Op, Word};
+
+use super::arguments::Prepared;
+use super::{Executor, Progress};
+use crate::mpi::{Cell, ErrorCode, Frame};
 
 impl Executor<'_> {
     /// Checks the return code, and the outputs of a call that succeeded.

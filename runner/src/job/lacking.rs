@@ -1,9 +1,11 @@
 //! Whether a case calls a function that the library lacks.
 
-use crate::mpi::Functions;
+use std::rc::Rc;
+
 use mpispec::plan::{Case, Function};
 use mpispec::world::Script;
-use std::rc::Rc;
+
+use crate::mpi::Functions;
 
 pub fn lacks(function: Function) -> String {
     format!("this library has no {function}")

@@ -1,15 +1,17 @@
 //! What the ranks settle before the first case: that they have the same specs, and their folder.
 
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::Result;
+use mpispec::diagnostic::Diagnostic;
+use mpispec::spec::Spec;
+
 use super::Coordinator;
 use super::folder::{Folder, Seat};
 use super::launched::Launched;
 use super::plan::Setting;
 use super::worker::Work;
-use anyhow::Result;
-use mpispec::diagnostic::Diagnostic;
-use mpispec::spec::Spec;
-use std::path::Path;
-use std::rc::Rc;
 
 /// What a worker tells its guard once MPI has started.
 pub type Greeting = Result<Seat, Diagnostic>;

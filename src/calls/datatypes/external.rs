@@ -78,7 +78,7 @@ impl Conversion {
         external32::narrow(&block, &mut native);
         let external = external32::encode(&block, &native);
         let start = cx.get(&POSITION, Value::natural)? as i64;
-        let packed = local::bytes(start, external.len())?;
+        let packed = local::bytes(cx, start, external.len())?;
         let end = start + external.len() as i64;
         crate::calls::buffers::within_limit(cx, end as u64)?;
         let (initial, expect) = (Some(start.into()), vec![Expect::Is(end.into())]);

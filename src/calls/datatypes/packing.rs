@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::BOTTOM;
-use crate::calls::buffers::{Direction, Signature, within_limit};
+use crate::calls::buffers::{Direction, Signature, plain_buffer, within_limit};
 use crate::calls::fields::*;
 use crate::calls::point_to_point::{DEST, SOURCE, TAG, read_peer, read_tag};
 use crate::calls::{Call, Field, Needs, local};
@@ -233,7 +233,7 @@ fn send(cx: &mut Context) -> Result<()> {
     let var = read_packed(cx, comm.id)?;
     let (packed, datatype) = (&cx.state().datatypes.packed[&var], Word::from(constant!("packed")));
     cx.spend(packed.signature.len() / 8 + packed.stream.len() / 1024)?;
-    let elements = local::plain(packed.elements(0)?, datatype.clone());
+    let elements = plain_buffer(cx, vec![packed.elements(0)?], datatype.clone())?;
     let send = Some(local::holding(elements, &packed.stream[..].into()));
     let args = [Word::Var(var), packed.end.clone(), datatype, dest_word, tag_word, handle];
     let sending = Sending { dest, tag: tag.unwrap_or(0), mode: SendMode::Standard };

@@ -1,12 +1,13 @@
 //! The blocking, the nonblocking and the persistent form of a call that moves data.
 
+use std::rc::Rc;
+
 use super::{IGNORE_STATUS, STARTS, ensure_status, free, open, start, wait};
 use crate::calls::{Form, datatypes, point_to_point};
 use crate::constant;
 use crate::formula::Value;
 use crate::plan::{Arg, CType, Context, Effect, Flow, Timing, Work};
 use crate::problem::{Problem, Result, refuse};
-use std::rc::Rc;
 
 /// Adds what the step's form needs to a call's arguments, and emits it.
 pub fn transfer(cx: &mut Context, mut args: Vec<Arg>, mut work: Work) -> Result<()> {
