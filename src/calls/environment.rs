@@ -133,6 +133,8 @@ fn free_step(cx: &mut Context) -> Result<()> {
 fn free(cx: &mut Context, var: Var) -> Result<()> {
     copy(cx, var, false)?;
     cx.forget(var);
+    cx.discard(var);
+    cx.state_mut().allocations.remove(&var);
     cx.also("free_mem", vec![Word::Var(var).into()], Effect::None);
     Ok(())
 }

@@ -75,6 +75,12 @@ pub struct Partitioned {
     requests: FxHashMap<Var, Request>,
 }
 
+impl Partitioned {
+    pub fn forget(&mut self, request: Var) {
+        self.requests.remove(&request);
+    }
+}
+
 struct Request {
     sends: bool,
     partitions: usize,

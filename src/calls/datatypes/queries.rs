@@ -114,6 +114,7 @@ fn match_size(cx: &mut Context) -> Result<()> {
         cx.invalid(&BYTES, format!("only the sizes {sizes:?} are sure to have such a type"))?;
     }
     let var = cx.new_var();
+    cx.discard(var);
     let found = Arg::create(var, CType::DATATYPE, constant!("datatype_null"));
     cx.call(vec![class.into(), bytes.into(), found], Effect::None);
     if !cx.doomed() {

@@ -140,6 +140,7 @@ pub fn open_types<'a>(cx: &'a Context) -> impl Iterator<Item = &'a Datatype> {
 fn close(cx: &mut Context, var: Var) {
     let requests = &mut cx.state_mut().requests;
     requests.bytes -= requests.open.remove(&var).map_or(0, |request| request.bytes());
+    cx.state_mut().partitioned.forget(var);
     cx.forget(var);
 }
 

@@ -144,6 +144,7 @@ fn map(cx: &mut Context, field: &Field, nodes: usize, described: Vec<Arg>) -> Re
     ensure_intra(cx, &comm)?;
     ensure_fits(cx, field, nodes, &comm)?;
     let (var, is_full) = (cx.new_var(), nodes >= comm.local.len());
+    cx.discard(var);
     cx.spend(comm.local.len() / 8)?;
     let expect = match is_full {
         true => Expect::Between(0, comm.local.len() as i64 - 1),
