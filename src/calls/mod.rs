@@ -151,7 +151,9 @@ pub fn free_comm(cx: &mut Context, comm: &Rc<Comm>, var: Var) -> Result<()> {
 /// `MPI_Type_free`, with the callbacks of its attributes.
 pub fn free_type(cx: &mut Context, var: Var) -> Result<()> {
     let release = Arg::release(var, CType::DATATYPE, constant!("datatype_null"));
-    free_holder(cx, "type_free", release, (CType::DATATYPE, var), Effect::None)
+    free_holder(cx, "type_free", release, (CType::DATATYPE, var), Effect::None)?;
+    cx.state_mut().datatypes.forget(var);
+    Ok(())
 }
 
 fn free_holder(

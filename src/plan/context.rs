@@ -184,9 +184,12 @@ impl<'a> Context<'a> {
     }
 
     /// A formula to evaluate later, the slots that its field provides, and the values now.
+    /// It gets only those that it reads, or each of a loop's operations would keep the last alive.
     pub fn closure(&self, field: &Field) -> Option<(Rc<Formula>, Vec<Slot>, Vec<Value>)> {
         let Given::Formula(formula, slots) = self.given(field)? else { return None };
-        Some((formula.clone(), slots.clone(), self.planner.values.clone()))
+        let mut values = vec![Value::Unset; self.planner.values.len()];
+        formula.uses.iter().for_each(|slot| values[*slot] = self.planner.values[*slot].clone());
+        Some((formula.clone(), slots.clone(), values))
     }
 
     /// Steps to run later, in a callback.

@@ -124,7 +124,7 @@ pub enum Effect {
     },
     /// No later op uses these variables.
     Discard(Vec<Var>),
-    /// No later op uses the communicator with this id.
+    /// No later op uses the communicator, or the persistent collective's lane, with this id.
     Retire(u64),
     OneSided(Box<super::OneSided>),
     /// The call is repeated until its flag, its only output, is true.

@@ -61,6 +61,16 @@ fn an_operation_of_the_spec_works_from_the_first_iteration() {
 }
 
 #[test]
+fn only_operations_that_are_alive_count_towards_their_limit() {
+    let create = r#"{ call = "op_create", formula = "a + b + k - k", as = "o" },
+        { call = "allreduce", op = "o", type = "int", count = 3 },"#;
+    let looped = |steps: &str| format!(r#"{{ for = "k in 0..40", steps = [{create}{steps}] }},"#);
+    let freed = looped(r#"{ call = "op_free", op = "o" },"#);
+    Project::with_steps(&freed).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    Project::with_steps(&looped("")).mpirun(2, &["specs"]).says("16 user operations at most");
+}
+
+#[test]
 fn one_wrong_access_is_caught() {
     let steps = on_a_window(3000, LOCKED);
     Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
@@ -114,8 +124,17 @@ fn memory_does_not_follow_the_loop_count() {
         { call = "buffer_attach", bytes = 20000 },
         { call = "buffer_detach" },
         { call = "bcast", root = 0, type = "int", count = 5000, bottom = true },"#;
+    let handles = r#"
+        { call = "type_create", type = "contiguous(2, int)", as = "t" },
+        { call = "type_free", type = "t" },
+        { call = "comm_create_errhandler", as = "h" },
+        { call = "errhandler_free", handler = "h" },
+        { call = "comm_create_keyval", as = "key" },
+        { call = "comm_free_keyval", key = "key" },"#;
     let least = megabytes(&on_a_window(1, LOCKED));
-    for (rounds, steps) in [(30_000, LOCKED), (30_000, FENCED), (5_000, scratch)] {
+    for (rounds, steps) in
+        [(30_000, LOCKED), (30_000, FENCED), (5_000, scratch), (250_000, handles)]
+    {
         let more = megabytes(&on_a_window(rounds, steps)).saturating_sub(least);
         assert!(more < 25, "{more} MB more for {steps}");
     }

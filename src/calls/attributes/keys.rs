@@ -132,7 +132,9 @@ pub fn free_step(cx: &mut Context, family: Family) -> Result<()> {
     let (key, word) = read(cx, family)?;
     if let Some(key) = key {
         cx.forget(key);
-        cx.state_mut().attributes.release(key);
+        if cx.state_mut().attributes.release(key) {
+            cx.discard(key);
+        }
     }
     free(cx, family, word);
     Ok(())

@@ -28,10 +28,9 @@ impl Attributes {
     }
 
     /// Drops a key that is freed, unless an attribute or a running callback still needs it.
-    pub(super) fn release(&mut self, key: Var) {
-        if self.unsettled.is_empty() && self.attached.iter().all(|found| found.key != key) {
-            self.keys.remove(&key);
-        }
+    pub(super) fn release(&mut self, key: Var) -> bool {
+        let is_unused = self.attached.iter().all(|found| found.key != key);
+        is_unused && self.unsettled.is_empty() && self.keys.remove(&key).is_some()
     }
 }
 

@@ -98,7 +98,7 @@ pub fn envelope(datatype: &Datatype, handle: Word, made_large: bool, large: bool
 
 /// `inherited` is for a type that was built as a part of another.
 fn is_made_large(cx: &Context, datatype: &Datatype, inherited: bool) -> bool {
-    datatype.held().map_or(inherited, |var| cx.state().datatypes.held[&var].large)
+    datatype.held().map_or(inherited, |var| cx.state().datatypes.made_large.contains(&var))
 }
 
 fn ensure_decodable(cx: &Context, datatype: &Datatype, made_large: bool) -> Result<()> {

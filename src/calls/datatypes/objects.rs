@@ -45,8 +45,6 @@ pub const CALLS: &[Call] = &[
 
 pub struct Held {
     committed: bool,
-    /// Made by a large-count constructor.
-    pub large: bool,
     name: Rc<str>,
 }
 
@@ -80,7 +78,7 @@ pub fn ensure_alive(cx: &Context, field: &Field, datatype: &Datatype) -> Result<
 #[inline]
 pub fn ensure_committed(cx: &Context, field: &Field, datatype: &Datatype) -> Result<()> {
     let state = cx.state();
-    if state.datatypes.held.is_empty() && state.attributes.is_empty() {
+    if !state.datatypes.has_held_any && state.attributes.is_empty() {
         return Ok(());
     }
     ensure_alive(cx, field, datatype)?;
@@ -123,7 +121,10 @@ fn hold(
     large: bool,
 ) -> Value {
     let value = Value::Type(datatype.held_in(var));
-    cx.state_mut().datatypes.held.insert(var, Held { committed, large, name: "".into() });
+    let datatypes = &mut cx.state_mut().datatypes;
+    datatypes.held.insert(var, Held { committed, name: "".into() });
+    datatypes.made_large.extend(large.then_some(var));
+    datatypes.has_held_any = true;
     cx.note_type(var, datatype);
     cx.keep(var, move |cx| free_type(cx, var));
     cx.bind(value.clone());
@@ -166,10 +167,10 @@ fn commit_step(cx: &mut Context) -> Result<()> {
 fn dup(cx: &mut Context) -> Result<()> {
     let ((original, handle), var) = (read(cx)?, cx.new_var());
     let (from, to) = ((CType::DATATYPE, handle.clone()), (CType::DATATYPE, Word::Var(var)));
+    let committed = original.held().is_none_or(|var| cx.state().datatypes.held[&var].committed);
     let callbacks = attributes::copy_all(cx, &from, &to)?;
     let args = vec![handle.into(), Arg::create(var, CType::DATATYPE, constant!("datatype_null"))];
     cx.emit(Op { callbacks, ..cx.own_op(args, Effect::None) });
-    let committed = original.held().is_none_or(|var| cx.state().datatypes.held[&var].committed);
     let copy = hold(cx, &Datatype::dup(original)?, var, committed, false);
     attributes::name_copy(cx, &to, &copy);
     Ok(())

@@ -186,11 +186,22 @@ fn free_step(cx: &mut Context) -> Result<()> {
         Word::Var(_) if cx.doomed() => {
             refuse!("freeing a valid handler cannot be expected to fail")
         }
-        Word::Var(var) => cx.forget(var),
+        Word::Var(var) => release(cx, var),
         _ => cx.invalid(&HANDLER, "only a handle that a step has got can be freed")?,
     }
     free(cx, handle);
     Ok(())
+}
+
+/// The variable stays while an object or another handle has its handler.
+fn release(cx: &mut Context, var: Var) {
+    cx.forget(var);
+    let Handlers { made, set, .. } = &mut cx.state_mut().errors.handlers;
+    made.remove(&var);
+    let mut all = made.values().chain(set.iter().map(|(_, handler)| handler));
+    if all.all(|handler| handler.handle != Word::Var(var)) {
+        cx.discard(var);
+    }
 }
 
 /// Frees a copy of the variable, since an object may give the same handle back later.

@@ -145,9 +145,16 @@ fn close(cx: &mut Context, var: Var) {
 }
 
 fn free(cx: &mut Context, var: Var) {
+    let work = cx.state().requests.open[&var].work.clone();
     close(cx, var);
     let release = Arg::release(var, CType::REQUEST, constant!("request_null"));
     cx.also("request_free", vec![release], Effect::FreeRequest(var));
+    if let Some(work) = work
+        && let Flow::Collective(collective) = &work.flow
+        && collective.lane != work.comm.id
+    {
+        cx.act(Effect::Retire(collective.lane));
+    }
 }
 
 /// Refuses a use of a named buffer that an active request forbids.
