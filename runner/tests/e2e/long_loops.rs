@@ -61,13 +61,17 @@ fn an_operation_of_the_spec_works_from_the_first_iteration() {
 }
 
 #[test]
-fn only_operations_that_are_alive_count_towards_their_limit() {
-    let create = r#"{ call = "op_create", formula = "a + b + k - k", as = "o" },
-        { call = "allreduce", op = "o", type = "int", count = 3 },"#;
-    let looped = |steps: &str| format!(r#"{{ for = "k in 0..40", steps = [{create}{steps}] }},"#);
-    let freed = looped(r#"{ call = "op_free", op = "o" },"#);
-    Project::with_steps(&freed).mpirun(2, &["specs"]).exits(0).says("1 pass");
-    Project::with_steps(&looped("")).mpirun(2, &["specs"]).says("16 user operations at most");
+fn only_operations_that_have_a_name_count_towards_their_limit() {
+    let looped = r#"{ for = "k in 0..40", steps = [
+        { call = "op_create", formula = "a + b + k - k", as = "o" },
+        { call = "allreduce", op = "o", type = "int", count = 3 },
+        { call = "op_free", op = "o" },
+    ] },"#;
+    Project::with_steps(looped).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    let create = |k| format!(r#"{{ call = "op_create", formula = "a", as = "o{k}" }},"#);
+    let named = |count| Project::with_steps(&(0..count).map(create).collect::<String>());
+    named(16).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    named(17).mpirun(2, &["specs"]).says("1 skip").says("16 user operations at most");
 }
 
 #[test]
