@@ -6,6 +6,7 @@ use crate::formula::{Formula, RANK, Value, if_known};
 use crate::model::random::mix_text;
 use crate::problem::{Problem, Result};
 use crate::report::event::Library;
+use crate::report::text::case_name;
 use crate::spec::{Binding, Known, Phase, Spec};
 
 /// One independent run of a phase.
@@ -52,12 +53,8 @@ impl Case {
 
     /// `phase[a=1,b=int]`
     pub fn label(&self) -> String {
-        let parameters =
-            self.parameters().into_iter().map(|(name, value)| format!("{name}={value}"));
-        match parameters.collect::<Vec<_>>().join(",") {
-            none if none.is_empty() => self.phase().name.clone(),
-            parameters => format!("{}[{parameters}]", self.phase().name),
-        }
+        let parameters = self.parameters();
+        case_name(&self.phase().name, parameters.iter().map(|(name, value)| (&**name, &**value)))
     }
 
     /// For `--filter`: a tag, a phase's name, part of the path, or `phase[a=1]` with some or all of
