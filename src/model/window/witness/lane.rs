@@ -201,6 +201,16 @@ impl<'a> Lane<'a> {
         here.take_while(|ahead| ahead.wants == Some(sample)).count() as u32
     }
 
+    /// Whether another lane's `head` must wait for this one, while its place holds `held`.
+    pub fn holds_up(&self, head: &Ahead, held: Sample) -> bool {
+        let reads = |sample| self.ahead.iter().filter(|it| it.wants == Some(sample)).count() as u32;
+        match (head.wants, head.gives) {
+            (Some(wanted), _) => self.ahead.iter().any(|it| it.gives == Some(wanted)),
+            (None, Some(given)) if reads(given) > self.ready_readers(head.place, given, 0) => true,
+            (None, _) => reads(held) > 0,
+        }
+    }
+
     pub fn pass_tick(&mut self) {
         (self.tick, self.ticks_passed) = (None, self.ticks_passed + 1);
     }

@@ -7,6 +7,8 @@
 mod gates;
 mod lane;
 mod pane;
+#[cfg(test)]
+mod tests;
 
 use rustc_hash::FxHashMap;
 
@@ -70,6 +72,17 @@ pub fn witness(
     Ok(true)
 }
 
+/// What the reads that lie ahead say of a move, from best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Outlook {
+    Safe,
+    /// All reads that want its value can follow it, but one that is further ahead could not.
+    Awaited,
+    /// No read wants its value, unless one further ahead does.
+    Unopposed,
+    Doubtful,
+}
+
 struct Play<'a> {
     lanes: Vec<Lane<'a>>,
     /// The lanes that have a move, by its clock.
@@ -101,9 +114,9 @@ impl Play<'_> {
         Ok(())
     }
 
-    /// The place in the queue of the earliest move that is wise, or else of one that is possible.
+    /// The place in the queue of the earliest move among those with the best outlook.
     fn choose(&mut self) -> Result<Option<usize>> {
-        let (mut possible, mut horizon) = (None, None);
+        let (mut best, mut horizon) = (None, None);
         for place in 0..self.queue.len() {
             let (clock, index) = self.queue[place];
             let head = match self.lanes[index].next_move() {
@@ -119,8 +132,8 @@ impl Play<'_> {
                             lanes.iter().map(Lane::horizon).min().unwrap_or(0)
                         })
             };
-            let is_wise = match head {
-                None => is_in_sight(&self.lanes),
+            let outlook = match head {
+                None => Outlook::Unopposed,
                 Some((window, clock)) => {
                     if !self.panes.contains_key(&window) {
                         self.open(window, clock)?;
@@ -130,40 +143,58 @@ impl Play<'_> {
                     else {
                         continue;
                     };
-                    !head.changes || self.is_wise(index, head, pane, || is_in_sight(&self.lanes))
+                    if head.changes { self.outlook(index, head, pane) } else { Outlook::Safe }
                 }
             };
-            if is_wise {
+            if outlook == Outlook::Safe || (outlook < Outlook::Doubtful && is_in_sight(&self.lanes))
+            {
                 return Ok(Some(place));
             }
-            possible = possible.or(Some(place));
+            best = best.into_iter().chain([(outlook, place)]).min();
         }
-        Ok(possible)
+        Ok(self.needed_move().or(best.map(|(_, place)| place)))
     }
 
-    /// Whether no read still wants what a write replaces, and all that want its value can follow.
-    fn is_wise(
-        &self,
-        lane: usize,
-        write: &Ahead,
-        pane: &Pane,
-        is_in_sight: impl FnOnce() -> bool,
-    ) -> bool {
+    /// The place of an unopposed write that the earliest move waits for, maybe by way of others.
+    /// The clock of a rank that has stalled says little, so this goes by the values alone.
+    fn needed_move(&self) -> Option<usize> {
+        let mut index = self.queue.first()?.1;
+        for _ in 0..self.lanes.len() {
+            let Move::Deed(head) = self.lanes[index].next_move()? else { return None };
+            let pane = self.panes.get(&head.deed.window)?;
+            if pane.admits(index, &head.deed.access)
+                && self.outlook(index, head, pane) < Outlook::Doubtful
+            {
+                return self.queue.iter().position(|entry| entry.1 == index);
+            }
+            let held = head.sample_of(pane.contents()[0]);
+            let holds_up =
+                |&other: &usize| other != index && self.lanes[other].holds_up(head, held);
+            index = (0..self.lanes.len()).find(holds_up)?;
+        }
+        None
+    }
+
+    /// No read may still want what a write replaces, and all that want its value must follow it.
+    fn outlook(&self, lane: usize, write: &Ahead, pane: &Pane) -> Outlook {
         let [held, last] = pane.contents().map(|bytes| write.sample_of(bytes));
         let own = u32::from(write.wants.is_some());
         if write.gives != Some(held) && self.wanted.readers(held).count > own {
-            return false;
+            return Outlook::Doubtful;
         }
-        let Some(gives) = write.gives else { return write.wants.is_some() || is_in_sight() };
+        let Some(gives) = write.gives else {
+            return if write.wants.is_some() { Outlook::Safe } else { Outlook::Unopposed };
+        };
         let following = |(index, other): (usize, &Lane)| {
             other.ready_readers(write.place, gives, usize::from(index == lane))
         };
         let readers = self.wanted.readers(gives);
         let lanes = self.lanes.iter().enumerate().filter(|(rank, _)| readers.may_include(*rank));
         match readers.count {
-            _ if gives == last => false,
-            0 => is_in_sight(),
-            count => lanes.map(following).sum::<u32>() == count,
+            _ if gives == last => Outlook::Doubtful,
+            0 => Outlook::Unopposed,
+            count if lanes.map(following).sum::<u32>() == count => Outlook::Awaited,
+            _ => Outlook::Doubtful,
         }
     }
 
