@@ -233,7 +233,7 @@ impl<'a> Executor<'a> {
                     (position, None | Some("")) => format!("{text}, with {position}"),
                     (outer, Some(inner)) => format!("{text}, with {outer}, {inner}"),
                 };
-                self.outcome.failure = Some(Failure { span: span.clone(), text });
+                self.fail(Failure { span: span.clone(), text });
             }
             Fault::Spec(problem) => {
                 self.outcome
@@ -241,6 +241,15 @@ impl<'a> Executor<'a> {
                     .get_or_insert_with(|| self.case.spec.explain(problem.at(span)));
                 self.outcome.abandoned = true;
             }
+        }
+    }
+
+    /// Only the first counts.
+    #[cold]
+    fn fail(&mut self, failure: Failure) {
+        if self.outcome.failure.is_none() {
+            self.outcome.failure = Some(failure);
+            crate::job::keep_failure(&self.outcome);
         }
     }
 

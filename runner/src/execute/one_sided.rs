@@ -47,7 +47,7 @@ impl Executor<'_> {
 
     pub(super) fn note_windows(&mut self, result: Result<(), Problem>) {
         if let Some(failure) = self.windows.as_mut().and_then(Windows::take_failure) {
-            self.outcome.failure.get_or_insert(failure);
+            self.fail(failure);
         }
         self.note(&(0..0), result.map_err(Into::into));
     }

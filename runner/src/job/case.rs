@@ -24,6 +24,11 @@ pub enum After {
     Finalized,
 }
 
+/// A wrong result is often the cause of a later hang or crash, whose report must have it.
+pub fn keep_failure(outcome: &RankOutcome) {
+    leave_word(Word::Outcome(outcome.clone())).ok();
+}
+
 /// The rank has made its last call of the case, and may now wait for the others for ever.
 pub fn end_steps(outcome: &RankOutcome) {
     // If the word is lost, the case reads as a hang.

@@ -21,7 +21,7 @@ mod seating;
 mod settings;
 pub mod worker;
 
-pub use case::{After, end_steps};
+pub use case::{After, end_steps, keep_failure};
 pub use coordinator::Coordinator;
 pub use lacking::lacks;
 

@@ -49,6 +49,17 @@ fn a_hang_names_where_each_rank_is_stuck() {
 }
 
 #[test]
+fn a_hang_shows_the_wrong_result_that_came_before_it() {
+    let project = Project::with_steps(
+        r#"{ call = "bcast", root = 0, type = "int", count = 1 },
+           { call = "bcast", root = 1, type = "int", count = 1 },"#,
+    );
+    let ran = launch(&project, &mishap("bcast_is_left_out"), &["--timeout", "1"]);
+    ran.fails().says("stuck in MPI_Bcast").says("rank 1, element 0: expected");
+    assert_eq!(project.tally(), "1 hang");
+}
+
+#[test]
 fn a_rank_that_gives_up_does_not_wait_for_the_timeout() {
     let project = Project::with_spec(SPEC);
     launch(&project, &mishap("bcast_fails_on_rank_1"), &["--timeout", "9999"])

@@ -48,6 +48,8 @@ int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm com
 {
     if (is_damaged)
         return MPI_SUCCESS;
+    if (is_on_rank_1("bcast_is_left_out"))
+        return MPI_SUCCESS;
     if (is_on_rank_1("bcast_fails_on_rank_1"))
         return MPI_ERR_OTHER;
     if (is_on_rank_1("bcast_aborts")) {
