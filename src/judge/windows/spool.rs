@@ -118,3 +118,25 @@ impl<'a> Cursor<'a> {
         Ok(Some(record))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_loses_nothing() {
+        let full = File::options().write(true).open("/dev/full").unwrap();
+        let mut spool = Spool { held: MOST_HELD, file: Some(full) };
+        let chunk = spool.keep(vec![1, 2, 3]);
+        assert_eq!(*spool.read(&chunk).unwrap(), [1, 2, 3]);
+    }
+
+    #[test]
+    fn a_record_that_is_gone_is_an_error() {
+        let mut spool = Spool { held: MOST_HELD, file: None };
+        let chunk = spool.keep(vec![1, 2, 3]);
+        assert_eq!(*spool.read(&chunk).unwrap(), [1, 2, 3]);
+        spool.file.as_ref().unwrap().set_len(2).unwrap();
+        assert!(spool.read(&chunk).unwrap_err().message().starts_with("cannot read back"));
+    }
+}

@@ -19,8 +19,7 @@ const BULK: usize = 64 << 10;
 #[derive(Default)]
 pub struct Stock {
     events: Vec<Event>,
-    /// Each with the last event that has used it, and whether that is still open.
-    loans: Vec<(Loan, usize, bool)>,
+    slots: Vec<Slot>,
     /// For each round, the operand and then the fetched stream of each access.
     data: Vec<u8>,
     round_bytes: usize,
@@ -30,6 +29,13 @@ pub struct Stock {
     clocks: Vec<u64>,
     readings: usize,
     fault: Option<(Span, Fault)>,
+}
+
+struct Slot {
+    loan: Loan,
+    /// The last event that has used it.
+    user: usize,
+    is_open: bool,
 }
 
 struct Event {
@@ -44,7 +50,7 @@ struct Event {
 /// An access's buffers, and its place in a round's data.
 #[derive(Clone, Copy)]
 pub struct Share {
-    loan: u32,
+    slot: u32,
     event: u32,
     start: u32,
 }
@@ -86,26 +92,26 @@ impl Stock {
                 [&access.origin, &access.result].map(|it| it.as_ref().map(|it| it.offset));
             Some((event.span.clone(), access.block.stream_bytes(), offsets))
         };
-        let suits = |it: &(Loan, usize, bool)| {
-            !it.2 && shape(&self.events[it.1]) == shape(&self.events[event])
-        };
-        let index = self.loans.iter().rposition(suits).unwrap_or_else(|| {
-            self.loans.push((Loan::new(access, &mut Pool::default()), event, true));
-            self.loans.len() - 1
+        let suits =
+            |it: &Slot| !it.is_open && shape(&self.events[it.user]) == shape(&self.events[event]);
+        let index = self.slots.iter().rposition(suits).unwrap_or_else(|| {
+            let loan = Loan::new(access, &mut Pool::default());
+            self.slots.push(Slot { loan, user: event, is_open: true });
+            self.slots.len() - 1
         });
-        let (loan, user, is_open) = &mut self.loans[index];
+        let Slot { loan, user, is_open } = &mut self.slots[index];
         (*user, *is_open) = (event, true);
         loan.show(&effect.window, machine);
         let (operand, fetched) = loan.stream_lengths();
         self.round_bytes += operand + fetched;
         self.events[event].operand = start..start + operand;
         self.events[event].fetched = start + operand..self.round_bytes;
-        Some(Share { loan: index as u32, event: event as u32, start: start as u32 })
+        Some(Share { slot: index as u32, event: event as u32, start: start as u32 })
     }
 
     /// At this point of the stretch the access is complete, and a later one may have its buffers.
     pub fn add_completion(&mut self, share: Share) {
-        self.loans[share.loan as usize].2 = false;
+        self.slots[share.slot as usize].is_open = false;
         self.events[share.event as usize].reading = self.readings;
     }
 
@@ -121,19 +127,21 @@ impl Stock {
     /// Call it just before the access.
     #[inline(always)]
     pub fn lend(&mut self, share: Share) {
-        self.loans[share.loan as usize].0.copy_in(&self.data[self.base + share.start as usize..]);
+        self.slots[share.slot as usize]
+            .loan
+            .copy_in(&self.data[self.base + share.start as usize..]);
     }
 
     pub fn touch(&mut self, share: Share, machine: &mut impl Machine) {
         let access = self.events[share.event as usize].effect.event.access().expect("an access");
-        self.loans[share.loan as usize].0.touch(access, machine);
+        self.slots[share.slot as usize].loan.touch(access, machine);
     }
 
     /// Call it as soon as the access is complete at its origin.
     #[inline(always)]
     pub fn take_back(&mut self, share: Share) {
         let data = &mut self.data[self.base + share.start as usize..];
-        if !self.loans[share.loan as usize].0.copy_out(data) {
+        if !self.slots[share.slot as usize].loan.copy_out(data) {
             self.explain(share);
         }
     }
@@ -142,7 +150,7 @@ impl Stock {
     fn explain(&mut self, share: Share) {
         let Event { span, effect, operand, .. } = &self.events[share.event as usize];
         let (loan, access) =
-            (&self.loans[share.loan as usize].0, effect.event.access().expect("an access"));
+            (&self.slots[share.slot as usize].loan, effect.event.access().expect("an access"));
         let changed = loan.check_inputs(
             access,
             &self.data[self.base..][operand.clone()],
@@ -181,8 +189,8 @@ impl Windows {
         if let Some((span, fault)) = stock.fault.take() {
             self.record(&span, Err(fault))?;
         }
-        for (loan, event, _) in &stock.loans {
-            let Event { span, effect, .. } = &stock.events[*event];
+        for Slot { loan, user, .. } in &stock.slots {
+            let Event { span, effect, .. } = &stock.events[*user];
             self.record(span, loan.check_guards(effect.event.access().expect("an access")))?;
         }
         for (round, clocks) in stock.clocks.chunks(stock.readings).enumerate() {
