@@ -196,19 +196,23 @@ impl<'a> Context<'a> {
     pub fn steps(&mut self, field: &Field) -> Option<Steps> {
         let Given::Steps(node, provided) = self.given(field)? else { return None };
         let (node, provided) = (node.clone(), provided.clone());
-        self.planner.has_callbacks = true;
-        Some(Steps { node, provided, captured: self.planner.values.clone() })
+        let captured = Rc::from(&self.planner.values[..]);
+        self.planner.captures.retain(|earlier| earlier.strong_count() > 0);
+        self.planner.captures.push(Rc::downgrade(&captured));
+        Some(Steps { node, provided, captured })
     }
 
     /// Plans a callback's steps. Loop variables and `let` names have the values that they had
     /// when the callback was written down; names from `as` have today's.
     pub fn run_steps(&mut self, steps: &Steps, provided: &[Value]) -> Result<Vec<Rc<Op>>> {
         let outputs = &self.planner.case.phase().traits.outputs;
-        let mut values = steps.captured.clone();
+        let mut values = steps.captured.to_vec();
         outputs.iter().for_each(|slot| values[*slot] = self.planner.values[*slot].clone());
         steps.provided.iter().zip(provided).for_each(|(slot, value)| values[*slot] = value.clone());
         let mut outer = std::mem::replace(&mut self.planner.values, values);
+        let was_in_callback = std::mem::replace(&mut self.planner.is_in_callback, true);
         let ops = self.planner.nested(&steps.node);
+        self.planner.is_in_callback = was_in_callback;
         for slot in &self.planner.case.phase().traits.outputs {
             outer[*slot] = self.planner.values[*slot].clone();
         }
@@ -315,7 +319,7 @@ impl<'a> Context<'a> {
 pub struct Steps {
     node: Rc<Node>,
     provided: Vec<Slot>,
-    captured: Vec<Value>,
+    captured: Rc<[Value]>,
 }
 
 fn expected_error(value: &Value) -> Result<ExpectedError> {

@@ -1,5 +1,7 @@
 //! Tells the runner which variables and memory no later op can use, so that loops take no room.
 
+use std::rc::Weak;
+
 use super::planner::Frame;
 use super::{Context, Effect, Var, Word};
 use crate::formula::Value;
@@ -34,12 +36,17 @@ impl Context<'_> {
     /// Discards those of `vars` that no name leads to any more, and returns them.
     pub fn discard_unnamed(&mut self, mut vars: Vec<Var>) -> Vec<Var> {
         let planner = &*self.planner;
+        // The library may run callbacks in another order than they were planned in.
+        if planner.is_in_callback {
+            return Vec::new();
+        }
+        let captures: Vec<_> = planner.captures.iter().filter_map(Weak::upgrade).collect();
         let lists = planner.frames.iter().filter_map(|frame| match frame {
             Frame::Loop { over, .. } => Some(over),
             _ => None,
         });
-        let all = planner.values.iter().chain(lists);
-        vars.retain(|var| !planner.has_callbacks && !all.clone().any(|value| holds(value, *var)));
+        let all = planner.values.iter().chain(lists).chain(captures.iter().flat_map(|it| &**it));
+        vars.retain(|var| !all.clone().any(|value| holds(value, *var)));
         self.discarded.extend(&vars);
         vars
     }

@@ -1,7 +1,7 @@
 //! Walks one case for one rank, a call at a time, so that no loop is ever unrolled in memory.
 
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use super::handles::Handles;
 use super::replay::Replay;
@@ -92,8 +92,9 @@ pub struct Planner {
     pub(super) answers: Vec<Answer>,
     pub(super) fuel: Fuel,
     pub(super) watched: Vec<super::watch::Watched>,
-    /// Whether steps for a callback hold copies of `values`.
-    pub(super) has_callbacks: bool,
+    /// The copies of `values` that steps for a callback hold.
+    pub(super) captures: Vec<Weak<[Value]>>,
+    pub(super) is_in_callback: bool,
     pub(super) frames: Vec<Frame>,
     memos: Vec<Option<Memo>>,
     /// The product of the lengths of the open loops.
@@ -118,7 +119,8 @@ impl Planner {
             answers: Vec::new(),
             fuel,
             watched: Vec::new(),
-            has_callbacks: false,
+            captures: Vec::new(),
+            is_in_callback: false,
             frames: Vec::new(),
             memos: Vec::new(),
             repeats: 1,
