@@ -21,6 +21,11 @@ const FENCED: &str = r#"
     { call = "put", win = "w", target = "1 - rank", type = "char", count = 13 },
     { call = "win_fence", win = "w" },
     { call = "load", win = "w" },"#;
+const SUMMED: &str = r#"
+    { call = "win_lock", win = "w", target = 0, lock = "shared" },
+    { call = "accumulate", win = "w", target = 0, op = "sum", type = "int", count = 4 },
+    { call = "get_accumulate", win = "w", target = 0, op = "no_op", type = "int", count = 4 },
+    { call = "win_unlock", win = "w", target = 0 },"#;
 
 pub fn on_a_window(rounds: usize, steps: &str) -> String {
     format!(
@@ -85,10 +90,44 @@ fn one_wrong_access_is_caught() {
 }
 
 #[test]
+fn one_wrong_fetch_among_racing_sums_is_caught() {
+    let steps = on_a_window(3000, SUMMED);
+    Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    caught("get_accumulate_no_op_fetches_one@2000", &steps, "its window ");
+}
+
+#[test]
 fn a_value_that_is_one_fence_old_is_wrong() {
     let steps = on_a_window(3000, FENCED);
     Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
     caught("put_dropped@2000", &steps, "element 0: expected ");
+}
+
+#[test]
+fn data_is_judged_past_the_promises_that_a_window_keeps() {
+    let promising = FENCED.replace(
+        r#"count = 13 },
+    { call = "win_fence", win = "w" }"#,
+        r#"count = 13 },
+    { call = "win_fence", win = "w", assert = "mode_noput" }"#,
+    );
+    assert_ne!(promising, FENCED);
+    let steps = on_a_window(10_500, &promising);
+    Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    caught("put_dropped@10400", &steps, "element 0: expected ");
+}
+
+#[test]
+fn a_callback_keeps_the_buffer_that_it_has_seen() {
+    let steps = r#"
+        { call = "buffer", type = "int", count = 2, data = 7, as = "x" },
+        { let = { old = "x" }, call = "comm_create_keyval", as = "key", on_delete = [
+            { call = "allreduce", comm = "self", op = "sum", send_buffer = "old", type = "int", count = 2, result = 7 },
+        ] },
+        { call = "comm_set_attr", key = "key", value = 1 },
+        { for = "k in 0..3", call = "buffer", type = "int", count = 2, data = "k", as = "x" },
+        { call = "comm_delete_attr", key = "key" },"#;
+    Project::with_steps(steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
 }
 
 #[test]
@@ -135,10 +174,15 @@ fn memory_does_not_follow_the_loop_count() {
         { call = "errhandler_free", handler = "h" },
         { call = "comm_create_keyval", as = "key" },
         { call = "comm_free_keyval", key = "key" },"#;
+    let called_back = r#"
+        { call = "comm_create_keyval", on_delete = [{ call = "finalized" }], as = "key" },
+        { call = "comm_free_keyval", key = "key" },
+        { call = "pack", type = "int", count = 5000, as = "p" },"#;
+    let padded = LOCKED.replace(r#"type = "char", count = 13"#, r#"type = "short_int", count = 2"#);
     let least = megabytes(&on_a_window(1, LOCKED));
-    for (rounds, steps) in
-        [(30_000, LOCKED), (30_000, FENCED), (5_000, scratch), (250_000, handles)]
-    {
+    let windows = [(30_000, LOCKED), (30_000, FENCED), (10_000, &padded), (20_000, SUMMED)];
+    let objects = [(5_000, scratch), (250_000, handles), (5_000, called_back)];
+    for (rounds, steps) in windows.into_iter().chain(objects) {
         let more = megabytes(&on_a_window(rounds, steps)).saturating_sub(least);
         assert!(more < 25, "{more} MB more for {steps}");
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::{Basic, Class, Element, Number, Predefined};
+use crate::model::{Basic, Class, Element, Number, Predefined, Run};
 
 const WIDEST: usize = 32;
 
@@ -13,6 +13,16 @@ pub fn value_ranges(basic: Basic) -> impl Iterator<Item = Range<usize>> {
 
 pub fn width(basic: Basic) -> usize {
     value_ranges(basic).map(|range| range.len()).sum()
+}
+
+pub fn has_padding(basic: Basic) -> bool {
+    width(basic) != basic.extent()
+}
+
+/// The bytes of a run's stream that hold values.
+pub fn values_of(run: &Run) -> impl Iterator<Item = Range<usize>> {
+    let starts = (0..run.bytes()).step_by(run.basic.extent());
+    starts.flat_map(|at| value_ranges(run.basic).map(move |it| at + it.start..at + it.end))
 }
 
 fn padded(basic: Basic, mut tight: &[u8]) -> [u8; WIDEST] {
@@ -31,7 +41,7 @@ pub fn show(basic: Basic, tight: &[u8]) -> String {
 
 pub fn elements(basic: Basic, tight: &[u8]) -> impl Iterator<Item = Element> {
     let width = width(basic);
-    let is_padded = width != basic.extent();
+    let is_padded = has_padding(basic);
     let read = move |bytes| basic.read(bytes);
     tight
         .chunks_exact(width)

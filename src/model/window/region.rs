@@ -80,7 +80,7 @@ fn for_each_piece(accesses: &[&Access], mut visit: impl FnMut(Range<usize>, Touc
                 let touch = Touch { access: index, basic, offset: offset + bytes.start };
                 visit(start + bytes.start..start + bytes.end, touch, is_value);
             };
-            if element::width(basic) == basic.extent() {
+            if !element::has_padding(basic) {
                 piece(0..run.bytes(), true);
             } else {
                 for at in (0..run.bytes()).step_by(basic.extent()) {

@@ -193,7 +193,15 @@ fn padding_may_hold_anything() {
         vec![Run { displacement: 0, basic: basic("short_int"), count: 2 }].into();
     let mut last = [7, 7, 1, 2, 7, 7, 7, 7, 7, 7, 3, 4, 7, 7, 7, 7];
     assert_eq!(history.judge(&[0; 16], &last), Verdict::Explained);
+    assert!(history.has_witness(&[0; 16], &last, |number| number));
+    history.add(0, Read, 0, &[], &[7, 7, 5, 6, 7, 7, 7, 7]);
+    history.accesses[1].runs = [Run { count: 1, ..history.accesses[0].runs[0] }].into();
+    assert!(history.has_witness(&[0; 16], &last, |number| number));
+    history.accesses[1].fetched[4] = 0;
+    assert!(!history.has_witness(&[0; 16], &last, |number| number));
+    history.accesses.pop();
     last[12] = 0;
+    assert!(!history.has_witness(&[0; 16], &last, |number| number));
     assert!(matches!(history.judge(&[0; 16], &last), Verdict::Wrong(_)));
 }
 

@@ -6,10 +6,10 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::{Deed, Testimony};
-use crate::model::Predefined;
 use crate::model::order::Tick;
 use crate::model::random::mix;
-use crate::model::window::Action;
+use crate::model::window::{Action, element};
+use crate::model::{Predefined, Run};
 use crate::problem::Result;
 
 /// How many deeds, and bytes of theirs, all lanes together read ahead.
@@ -29,16 +29,18 @@ pub struct Ahead {
     pub wants: Option<Sample>,
     /// What it leaves, if that does not depend on what it found.
     pub gives: Option<Sample>,
-    sampled: std::ops::Range<usize>,
+    start: usize,
+    /// A bit for each byte from there on that is in a sample.
+    sampled: u8,
 }
 
 impl Ahead {
     fn new(deed: Deed) -> Self {
         let access = &deed.access;
-        let first = access.runs.first().map(|run| (run.displacement as usize, run.bytes().min(4)));
-        let (start, length) = first.unwrap_or_default();
-        let place = mix(deed.window as u64, start as u64);
-        let of = |stream: &[u8]| sample(place, stream.get(..length));
+        let first = access.runs.first();
+        let start = first.map_or(0, |run| run.displacement as usize);
+        let (place, sampled) = (mix(deed.window as u64, start as u64), first.map_or(0, sampled));
+        let of = |stream: &[u8]| sample(place, sampled, stream);
         let replaces = access.action == Action::Write
             || access.action.operation() == Some(Predefined::Replace);
         Self {
@@ -46,13 +48,14 @@ impl Ahead {
             changes: access.changes(),
             wants: access.action.reads().then(|| of(&access.fetched)),
             gives: replaces.then(|| of(&access.operand)),
-            sampled: start..start.saturating_add(length),
+            start,
+            sampled,
             deed,
         }
     }
 
     pub fn sample_of(&self, window: &[u8]) -> Sample {
-        sample(self.place, window.get(self.sampled.clone()))
+        sample(self.place, self.sampled, window.get(self.start..).unwrap_or_default())
     }
 
     fn bytes(&self) -> usize {
@@ -61,8 +64,17 @@ impl Ahead {
     }
 }
 
-fn sample(place: u64, bytes: Option<&[u8]>) -> Sample {
-    place ^ bytes.unwrap_or_default().iter().fold(0, |word, byte| word << 8 | u64::from(*byte))
+/// The first four bytes that are no padding.
+fn sampled(run: &Run) -> u8 {
+    if !element::has_padding(run.basic) {
+        return (1 << run.bytes().min(4)) - 1;
+    }
+    element::values_of(run).flatten().take(4).fold(0, |bits, byte| bits | 1 << byte)
+}
+
+fn sample(place: u64, sampled: u8, bytes: &[u8]) -> Sample {
+    let chosen = (0..8).zip(bytes).filter(|(index, _)| sampled >> index & 1 == 1);
+    place ^ chosen.fold(0, |word, (_, byte)| word << 8 | u64::from(*byte))
 }
 
 /// The reads that want one sample.
@@ -93,6 +105,10 @@ impl Wanted {
 
     pub fn readers(&self, sample: Sample) -> Readers {
         self.readers.get(&sample).copied().unwrap_or_default()
+    }
+
+    pub fn has_readers(&self) -> bool {
+        !self.readers.is_empty()
     }
 
     pub fn concerns(&self, window: usize) -> bool {
@@ -194,10 +210,14 @@ impl<'a> Lane<'a> {
         ahead.deed.access.issued.moment.ticks <= self.ticks_passed
     }
 
+    /// The deeds that no tick holds back.
+    pub fn reached(&self) -> impl Iterator<Item = &Ahead> {
+        self.ahead.iter().take_while(|ahead| self.has_reached(ahead))
+    }
+
     /// How many of its reads, from number `first` on, want `sample` before all else at that place.
     pub fn ready_readers(&self, place: u64, sample: Sample, first: usize) -> u32 {
-        let reached = self.ahead.range(first..).take_while(|ahead| self.has_reached(ahead));
-        let here = reached.filter(|ahead| ahead.place == place);
+        let here = self.reached().skip(first).filter(|ahead| ahead.place == place);
         here.take_while(|ahead| ahead.wants == Some(sample)).count() as u32
     }
 

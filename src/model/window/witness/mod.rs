@@ -4,6 +4,7 @@
 //! every observed byte, so it proves the library right. Finding none proves nothing: no move is
 //! ever taken back. Clocks and the reads that lie ahead only guide the choice of moves.
 
+mod approach;
 mod gates;
 mod lane;
 mod pane;
@@ -12,9 +13,11 @@ mod tests;
 
 use rustc_hash::FxHashMap;
 
-use super::Access;
+use super::{Access, Action};
+use crate::model::Predefined;
 use crate::model::order::Tick;
 use crate::problem::Result;
+use approach::Patience;
 use gates::Gates;
 use lane::{Ahead, Lane, Move, Wanted};
 pub use pane::Exposure;
@@ -50,10 +53,12 @@ pub fn witness(
         is_over: vec![false; windows],
         load,
         turn: 0,
+        patience: Patience::new(),
     };
     (0..ranks).try_for_each(|lane| play.enqueue(lane))?;
     while play.wanted.deeds > 0 {
         let Some(place) = play.choose()? else { return Ok(false) };
+        let place = play.towards_a_read(place).unwrap_or(place);
         let (_, lane) = play.queue.remove(place);
         if !play.take(lane) {
             return Ok(false);
@@ -96,6 +101,7 @@ struct Play<'a> {
     load: &'a dyn Fn(usize) -> Result<Exposure>,
     /// How many deeds have been taken.
     turn: u64,
+    patience: Patience,
 }
 
 impl Play<'_> {
@@ -175,6 +181,24 @@ impl Play<'_> {
         None
     }
 
+    /// If the chosen move is an accumulate, the place of one that the next read has surely seen.
+    fn towards_a_read(&mut self, chosen: usize) -> Option<usize> {
+        let Move::Deed(head) = self.lanes[self.queue[chosen].1].next_move()? else { return None };
+        let Access { action: Action::Accumulate(operation), runs, .. } = &head.deed.access else {
+            return None;
+        };
+        let is_array = matches!(runs[..], [run] if run.count > 0);
+        if *operation == Predefined::Replace || !is_array || !self.wanted.has_readers() {
+            return None;
+        }
+        let pane = &self.panes[&head.deed.window];
+        let held = &pane.contents()[0][runs[0].displacement as usize..][..runs[0].bytes()];
+        let lanes = self.queue.iter().map(|&(_, index)| (index, &self.lanes[index]));
+        let index = approach::first_step(head, held, lanes, &mut self.patience)?;
+        let is_possible = pane.admits(index, &self.lanes[index].ahead[0].deed.access);
+        self.queue.iter().position(|entry| entry.1 == index).filter(|_| is_possible)
+    }
+
     /// No read may still want what a write replaces, and all that want its value must follow it.
     fn outlook(&self, lane: usize, write: &Ahead, pane: &Pane) -> Outlook {
         let [held, last] = pane.contents().map(|bytes| write.sample_of(bytes));
@@ -221,6 +245,7 @@ impl Play<'_> {
         }
         let Some(deed) = lane.take_deed(&mut self.wanted) else { return false };
         self.turn += 1;
+        self.patience.earn();
         self.panes
             .get_mut(&deed.window)
             .is_some_and(|pane| pane.apply(index, &deed.access, self.turn))

@@ -1,6 +1,6 @@
 //! One window's contents and locks, as the accesses so far have left them.
 
-use crate::model::window::{Access, Action, Bytes, Lock, element};
+use crate::model::window::{Access, Bytes, Lock, element};
 use crate::model::{Operation, Predefined};
 
 /// What the target saw of a window.
@@ -56,8 +56,7 @@ impl Pane {
         }
     }
 
-    /// Whether the access could come now. One of a type with padding never can, since a library
-    /// may or may not copy that.
+    /// Whether the access could come now.
     pub fn admits(&self, origin: usize, access: &Access) -> bool {
         let [shared, exclusive] = self.within;
         let is_locked_out = |lock: Lock| exclusive > 0 || (lock.exclusive && shared > 0);
@@ -67,10 +66,16 @@ impl Pane {
         let mut fetched = &access.fetched[..];
         access.runs.iter().all(|run| {
             let start = usize::try_from(run.displacement).ok();
-            let held = start.and_then(|start| self.now.get(start..start + run.bytes()));
-            held.is_some()
-                && element::width(run.basic) == run.basic.extent()
-                && (!access.action.reads() || fetched.split_off(..run.bytes()) == held)
+            let Some(held) = start.and_then(|start| self.now.get(start..start + run.bytes()))
+            else {
+                return false;
+            };
+            let is_alike = |got: &[u8]| {
+                got == held
+                    || element::has_padding(run.basic)
+                        && element::values_of(run).all(|bytes| got[bytes.clone()] == held[bytes])
+            };
+            !access.action.reads() || fetched.split_off(..run.bytes()).is_some_and(is_alike)
         })
     }
 
@@ -93,19 +98,25 @@ impl Pane {
     fn write(&mut self, access: &Access) {
         let mut offset = 0;
         for run in access.runs.iter() {
-            let target = &mut self.now[run.displacement as usize..][..run.bytes()];
+            let bytes = run.displacement as usize..run.displacement as usize + run.bytes();
+            let (target, mut result) = (&mut self.now[bytes.clone()], Bytes::new());
             let operand = &access.operand[offset..][..run.bytes()];
-            match access.action {
-                Action::Accumulate(operation) | Action::Fetch(operation)
-                    if operation != Predefined::Replace =>
-                {
-                    let mut result = Bytes::from_slice(operand);
+            let new = match access.action.operation() {
+                None | Some(Predefined::Replace) => operand,
+                Some(operation) => {
+                    result.extend_from_slice(operand);
                     let combined =
                         Operation::Predefined(operation).combine(run.basic, target, &mut result);
                     combined.expect("only a user's operation can fail");
-                    target.copy_from_slice(&result);
+                    &result
                 }
-                _ => target.copy_from_slice(operand),
+            };
+            if element::has_padding(run.basic) {
+                // A library may leave anything in it, so it may as well be what is there at the end.
+                target.copy_from_slice(&self.last[bytes]);
+                element::values_of(run).for_each(|it| target[it.clone()].copy_from_slice(&new[it]));
+            } else {
+                target.copy_from_slice(new);
             }
             offset += run.bytes();
         }

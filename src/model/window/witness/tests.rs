@@ -9,8 +9,17 @@ use crate::model::{BASICS, Operation, Predefined, Run};
 const ACCESSES: u64 = 20_000;
 const BYTES: usize = 16;
 
+fn any(random: &mut Random, _: usize) -> u8 {
+    random.below(256) as u8
+}
+
 /// Each rank repeats `round` on one place, and reads its clock after each.
-fn has_witness(ranks: usize, round: &[Action], seed: u64) -> bool {
+fn has_witness(
+    ranks: usize,
+    round: &[Action],
+    seed: u64,
+    byte: fn(&mut Random, usize) -> u8,
+) -> bool {
     let basic = *BASICS.iter().find(|basic| basic.name() == "int").unwrap();
     let mut random = Random::new(seed, 0);
     let (mut held, mut lanes) = (vec![0; BYTES], Vec::new());
@@ -28,7 +37,7 @@ fn has_witness(ranks: usize, round: &[Action], seed: u64) -> bool {
             lane.iter_mut().rev().take(round.len()).for_each(|deed| deed.clock = now);
         }
         let length = if action.writes() { BYTES } else { 0 };
-        let operand: Vec<u8> = (0..length).map(|_| random.below(256) as u8).collect();
+        let operand: Vec<u8> = (0..length).map(|at| byte(&mut random, at)).collect();
         let fetched = if action.reads() { held.clone() } else { Vec::new() };
         if action.writes() {
             let before = std::mem::replace(&mut held, operand.clone());
@@ -63,7 +72,37 @@ fn late_clocks_do_not_hide_the_order_of_puts_and_gets() {
     let tickets = [Fetch(Predefined::Sum)];
     for round in [&[Write, Read][..], &[Write, Write, Read], &[Write, Read, Read], &tickets] {
         for (ranks, seed) in [2, 3, 4, 8, 32].into_iter().cycle().zip(0..100) {
-            assert!(has_witness(ranks, round, seed), "{round:?} on {ranks} ranks, seed {seed}");
+            assert!(
+                has_witness(ranks, round, seed, any),
+                "{round:?} on {ranks} ranks, seed {seed}"
+            );
         }
+    }
+}
+
+#[test]
+fn accumulates_that_race_against_fetches_are_put_in_order() {
+    use Action::{Accumulate, Fetch};
+    use Predefined::{Bor, Bxor, Max, NoOp, Replace, Sum};
+    let pairs = [Sum, Bxor, Max, Bor, Replace].map(|it| vec![Accumulate(it), Fetch(NoOp)]);
+    let longer = vec![Accumulate(Sum), Accumulate(Sum), Accumulate(Sum), Fetch(Sum)];
+    for round in pairs.iter().chain([&longer]) {
+        for (ranks, seed) in [2, 3, 4, 8].into_iter().cycle().zip(0..20) {
+            assert!(
+                has_witness(ranks, round, seed, any),
+                "{round:?} on {ranks} ranks, seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_shared_counter_is_put_in_order() {
+    let round = [Action::Accumulate(Predefined::Sum), Action::Fetch(Predefined::NoOp)];
+    for (ranks, seed) in [2, 3, 4, 8].into_iter().cycle().zip(0..20) {
+        assert!(
+            has_witness(ranks, &round, seed, |_, at| u8::from(at % 4 == 0)),
+            "{ranks} ranks, seed {seed}"
+        );
     }
 }
