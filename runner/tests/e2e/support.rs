@@ -37,9 +37,12 @@ pub fn fault_layer() -> &'static Path {
 
 pub fn build_layer(name: &str, sources: impl Iterator<Item = PathBuf>) -> PathBuf {
     let layer = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}.so", library()));
+    // Another test process may be loading it, and would run without one that is half written.
+    let draft = layer.with_extension(std::process::id().to_string());
     let mut compiler = Command::new(setting("MPICC"));
-    compiler.args(["-Wall", "-Werror", "-shared", "-fPIC", "-o"]).arg(&layer).args(sources);
+    compiler.args(["-Wall", "-Werror", "-shared", "-fPIC", "-o"]).arg(&draft).args(sources);
     assert!(compiler.status().unwrap().success());
+    fs::rename(draft, &layer).unwrap();
     layer
 }
 
