@@ -186,6 +186,20 @@ fn thousands_of_racing_epochs_are_decided() {
 }
 
 #[test]
+fn padding_must_keep_what_another_access_has_written() {
+    for padded in 0..2 {
+        let mut history = History::new(1);
+        (0..2).for_each(|_| history.add(0, Write, 0, &[7; 8], &[]));
+        history.accesses[padded].runs =
+            [Run { displacement: 0, basic: basic("short_int"), count: 1 }].into();
+        let damaged = [7, 7, 1, 7, 7, 7, 7, 7];
+        assert!(history.has_witness(&[0; 8], &[7; 8], |number| number));
+        assert!(!history.has_witness(&[0; 8], &damaged, |number| number));
+        assert!(matches!(history.judge(&[0; 8], &damaged), Verdict::Wrong(_)));
+    }
+}
+
+#[test]
 fn padding_may_hold_anything() {
     let mut history = History::new(1);
     history.add(0, Write, 0, &[7; 16], &[]);

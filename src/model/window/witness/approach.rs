@@ -6,13 +6,15 @@
 
 use super::lane::{Ahead, Lane};
 use crate::model::window::{Access, Bytes};
-use crate::model::{Operation, Predefined, Run};
+use crate::model::{Basic, Operation, Predefined};
 
 /// Steps of search that each deed earns, and the most that can be saved up.
 const INCOME: usize = 200;
 const SAVINGS: usize = 1_000_000;
 /// No search begins with less.
 const STAKE: usize = 5000;
+/// Only so many bytes of each access guide the search. It is a multiple of every type's extent.
+const LOOKED_AT: usize = 64;
 
 /// Keeps the time of all searches in proportion to the length of the history.
 pub struct Patience(usize);
@@ -42,7 +44,7 @@ struct Stretch<'a> {
 
 struct Search<'a> {
     operation: Predefined,
-    run: Run,
+    basic: Basic,
     stretches: Vec<Stretch<'a>>,
     patience: &'a mut Patience,
 }
@@ -59,20 +61,23 @@ pub fn first_step<'a>(
         return None;
     }
     let Access { action, runs, .. } = &head.deed.access;
+    let length = held.len().min(LOOKED_AT);
+    let held = &held[..length];
     let is_here = |it: &&Ahead| it.place == head.place && it.deed.access.runs == *runs;
     let mut stretches = Vec::new();
     for (lane, deeds) in lanes {
         let mut accesses = deeds.reached().take_while(is_here).map(|it| &it.deed.access).peekable();
         let alike = std::iter::from_fn(|| accesses.next_if(|access| access.action == *action));
-        let operands: Vec<_> = alike.map(|access| &access.operand[..]).collect();
-        let found = accesses.next().filter(|it| it.action.reads()).map(|it| &it.fetched[..]);
+        let operands: Vec<_> = alike.map(|access| &access.operand[..length]).collect();
+        let found = accesses.next().filter(|it| it.action.reads()).map(|it| &it.fetched[..length]);
         patience.spend(operands.len())?;
         stretches.push(Stretch { lane, operands, found, taken: 0 });
     }
     let reads = stretches.iter().filter(|it| it.found.is_some());
     let fewest = reads.map(|it| it.operands.len().max(1)).min()?;
     let most = stretches.iter().map(|it| it.operands.len()).sum();
-    let mut search = Search { operation: action.operation()?, run: runs[0], stretches, patience };
+    let mut search =
+        Search { operation: action.operation()?, basic: runs[0].basic, stretches, patience };
     if !matches!(
         search.operation,
         Predefined::Sum | Predefined::Prod | Predefined::Bxor | Predefined::Lxor
@@ -94,8 +99,7 @@ pub fn first_step<'a>(
 impl Search<'_> {
     fn after(&self, held: &[u8], operand: &[u8]) -> Bytes {
         let mut result = Bytes::from_slice(operand);
-        let combined =
-            Operation::Predefined(self.operation).combine(self.run.basic, held, &mut result);
+        let combined = Operation::Predefined(self.operation).combine(self.basic, held, &mut result);
         combined.expect("only a user's operation can fail");
         result
     }

@@ -181,7 +181,7 @@ impl Play<'_> {
         None
     }
 
-    /// If the chosen move is an accumulate, the place of one that the next read has surely seen.
+    /// If the chosen move is an accumulate, the place of one that the next read seems to have seen.
     fn towards_a_read(&mut self, chosen: usize) -> Option<usize> {
         let Move::Deed(head) = self.lanes[self.queue[chosen].1].next_move()? else { return None };
         let Access { action: Action::Accumulate(operation), runs, .. } = &head.deed.access else {

@@ -14,6 +14,9 @@ pub struct Exposure {
 pub struct Pane {
     now: Vec<u8>,
     last: Vec<u8>,
+    /// By byte, from the first write of a type with padding on.
+    uses: Vec<Use>,
+    is_written: bool,
     pub closed: u64,
     /// By origin.
     holders: Vec<Holder>,
@@ -21,6 +24,14 @@ pub struct Pane {
     within: [usize; 2],
     /// The turn of the last access under any lock, and under an exclusive one.
     latest: [u64; 2],
+}
+
+/// How a byte has been written. A library may leave anything in one that is only padding.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Use {
+    Never,
+    Padding,
+    Value,
 }
 
 /// An origin's last access under a lock.
@@ -35,7 +46,8 @@ struct Holder {
 impl Pane {
     pub fn new(Exposure { initial, last, closed }: Exposure, origins: usize) -> Self {
         let holders = vec![Holder::default(); origins];
-        Self { now: initial, last, closed, holders, within: [0; 2], latest: [0; 2] }
+        let (uses, is_written, within, latest) = Default::default();
+        Self { now: initial, last, uses, is_written, closed, holders, within, latest }
     }
 
     /// What it holds now, and at the end.
@@ -44,7 +56,9 @@ impl Pane {
     }
 
     pub fn is_final(&self) -> bool {
-        self.now == self.last
+        let is_right =
+            |(at, used): (usize, &Use)| *used == Use::Padding || self.now[at] == self.last[at];
+        self.now == self.last || !self.uses.is_empty() && self.uses.iter().enumerate().all(is_right)
     }
 
     /// Notes the lock of an origin's next access.
@@ -112,12 +126,20 @@ impl Pane {
                 }
             };
             if element::has_padding(run.basic) {
-                // A library may leave anything in it, so it may as well be what is there at the end.
-                target.copy_from_slice(&self.last[bytes]);
-                element::values_of(run).for_each(|it| target[it.clone()].copy_from_slice(&new[it]));
+                // Nothing says which bytes the earlier writes had, so all count as theirs.
+                let so_far = if self.is_written { Use::Value } else { Use::Never };
+                self.uses.resize(self.last.len(), so_far);
+                let uses = &mut self.uses[bytes];
+                uses.iter_mut().for_each(|used| *used = Use::Padding.max(*used));
+                for value in element::values_of(run) {
+                    target[value.clone()].copy_from_slice(&new[value.clone()]);
+                    uses[value].fill(Use::Value);
+                }
             } else {
                 target.copy_from_slice(new);
+                self.uses.get_mut(bytes).unwrap_or_default().fill(Use::Value);
             }
+            self.is_written = true;
             offset += run.bytes();
         }
     }
