@@ -27,6 +27,7 @@ use std::rc::Rc;
 
 pub use description::{Call, Field, FieldKind, Form, Needs};
 pub(crate) use errors::observe as apply_error_handlers;
+pub(crate) use one_sided::OpenEpochs;
 
 use crate::constant;
 use crate::model::Comm;

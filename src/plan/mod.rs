@@ -27,6 +27,7 @@ pub use one_sided::*;
 pub use op::*;
 pub use planner::{Answer, Iteration, Next, Planner, Question};
 pub use replay::Tape;
+pub(crate) use replay::{Footing, Lap};
 pub use sweep::{cases, cases_on};
 pub use watch::Bindable;
 pub use work::*;

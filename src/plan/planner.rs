@@ -52,8 +52,8 @@ pub(super) enum Frame {
         next: usize,
         length: usize,
         outer: u64,
-        /// How many of its iterations have been recorded for a replay.
-        recorded: u8,
+        /// How many of its iterations have been tried for a replay.
+        tries: u8,
     },
     Group {
         node: Rc<Node>,
@@ -320,7 +320,7 @@ impl Planner {
             next: 0,
             length,
             outer,
-            recorded: 0,
+            tries: 0,
         });
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::planner::Frame;
 use super::{Effect, Op, Planner};
+use crate::calls::OpenEpochs;
 use crate::problem::{Problem, Result};
 
 /// A loop with no more iterations left is planned to its end.
@@ -25,6 +26,21 @@ pub struct Tape {
     pub repeats: bool,
 }
 
+/// If it is the same before and after an iteration, the next makes the same calls.
+#[derive(PartialEq)]
+pub(crate) struct Footing {
+    lasting_changes: u64,
+    epochs: OpenEpochs,
+}
+
+/// The rank is before one of the first iterations of a loop that may repeat itself.
+pub(crate) struct Lap {
+    /// Tells the loop from the other open ones.
+    pub level: usize,
+    pub is_first: bool,
+    pub footing: Footing,
+}
+
 #[derive(Default)]
 pub(super) struct Replay {
     /// While a tape is out, the rank is only in so many of the frames.
@@ -40,13 +56,28 @@ impl Planner {
     pub fn repetition(&mut self) -> Result<Option<Tape>> {
         self.replay.level = None;
         self.replay.problem.take().map_or(Ok(()), Err)?;
+        Ok(self.lap()?.map(|lap| self.record(&lap)))
+    }
+
+    /// For a caller that makes no tapes: call it before each `advance`, and `pass_lap` after a lap.
+    #[inline]
+    pub(crate) fn lap(&mut self) -> Result<Option<Lap>> {
         while self.ready.is_empty() && !self.frames.is_empty() {
-            if self.begins_recording() {
-                return Ok(Some(self.record()));
+            if let Some(tries) = self.count_try() {
+                let (level, footing) = (self.frames.len(), self.footing());
+                return Ok(Some(Lap { level, is_first: tries == 1, footing }));
             }
             self.step().map_err(|problem| self.locate(problem))?;
         }
         Ok(None)
+    }
+
+    /// Leaves out so many of the iterations that are left, and goes on.
+    pub(crate) fn pass_lap(&mut self, skipped: usize) -> Result<()> {
+        if let Some(Frame::Loop { next, .. }) = self.frames.last_mut() {
+            *next += skipped;
+        }
+        self.step().map_err(|problem| self.locate(problem))
     }
 
     /// Nothing reads the loop's name, so it is not set.
@@ -59,7 +90,7 @@ impl Planner {
         true
     }
 
-    /// Of the loop that is being replayed, after the current one.
+    /// Those of the innermost loop that have not begun.
     pub fn iterations_left(&self) -> usize {
         match self.frames.last() {
             Some(Frame::Loop { next, length, .. }) => length - next,
@@ -70,25 +101,28 @@ impl Planner {
     /// Whether the rank is before an iteration of a loop that may repeat itself for over `least`.
     #[inline]
     fn may_repeat(&self, least: usize) -> bool {
-        matches!(self.frames.last(), Some(Frame::Loop { node, depth, next, length, recorded, .. })
-            if *recorded < TRIES && length - next > least && !node.reads(node.loops[*depth].slot))
+        matches!(self.frames.last(), Some(Frame::Loop { node, depth, next, length, tries, .. })
+            if *tries < TRIES && length - next > least && !node.reads(node.loops[*depth].slot))
     }
 
-    /// Counts the try, so that a loop that reads its name is not searched for it each time.
+    /// Which try of the loop begins here, if any. One that reads its name uses up its tries, so
+    /// that it is not searched for that each time.
     #[inline]
-    fn begins_recording(&mut self) -> bool {
+    fn count_try(&mut self) -> Option<u8> {
         let may_repeat = self.may_repeat(FEW);
-        if let Some(Frame::Loop { recorded, .. }) = self.frames.last_mut() {
-            *recorded = if may_repeat { *recorded + 1 } else { TRIES };
-        }
-        may_repeat
+        let Some(Frame::Loop { tries, .. }) = self.frames.last_mut() else { return None };
+        *tries = if may_repeat { *tries + 1 } else { TRIES };
+        may_repeat.then_some(*tries)
+    }
+
+    fn footing(&self) -> Footing {
+        let lasting_changes = self.version - self.epoch_changes;
+        Footing { lasting_changes, epochs: self.state.open_epochs() }
     }
 
     /// Plans the next iteration, or as much of it as is wise.
-    fn record(&mut self) -> Tape {
-        let lasting_changes = |planner: &Self| planner.version - planner.epoch_changes;
-        let (before, fuel) = ((lasting_changes(self), self.state.open_epochs()), self.fuel.left());
-        let (mut tape, level) = (Tape::default(), self.frames.len());
+    fn record(&mut self, lap: &Lap) -> Tape {
+        let (mut tape, level, fuel) = (Tape::default(), lap.level, self.fuel.left());
         loop {
             if let Err(problem) = self.step() {
                 self.replay.problem = Some(self.locate(problem));
@@ -104,7 +138,7 @@ impl Planner {
                 tape.positions.resize(tape.ops.len(), position);
             }
             if self.frames.len() == level {
-                tape.repeats = before == (lasting_changes(self), self.state.open_epochs());
+                tape.repeats = lap.footing == self.footing();
                 break;
             }
             if fuel - self.fuel.left() + tape.ops.len() as i64 > HEAVIEST || self.may_repeat(MANY) {

@@ -53,20 +53,35 @@ struct Run {
 }
 
 fn simulate(case: &Rc<Case>, fuel: &Fuel, schedule: Schedule) -> Result<Run> {
-    let mut world = World { schedule, ..World::new(case.clone(), 0, fuel.clone(), true)? };
+    // What a rank's calls do may there depend on more than its planner's state.
+    let mut may_skip = !case.phase().traits.needs.has(Needs::PEERS);
     let has_windows = case.phase().traits.needs.has(Needs::WINDOWS);
-    while world.advance()? {
-        if has_windows && fuel.left() < LAST_WORK {
-            verify_beginning(&mut world)?;
-            fuel.spend(usize::MAX)?;
+    loop {
+        let world = World::new(case.clone(), 0, fuel.clone(), true)?;
+        let mut world = World { schedule: schedule.clone(), ..world };
+        world.laps.are_watched = std::mem::take(&mut may_skip);
+        let mut goes_on = true;
+        while goes_on && !(has_windows && fuel.left() < LAST_WORK) {
+            goes_on = world.advance()?;
         }
+        let verified = if goes_on { verify_beginning(&mut world) } else { verify(&mut world) };
+        match verified {
+            // News may take more iterations to get around than were simulated.
+            Err(_) if world.laps.has_skipped => continue,
+            verified => verified?,
+        }
+        fuel.spend(if goes_on { usize::MAX } else { 0 })?;
+        return Ok(Run { chose: world.mail.had_wildcard, options: world.schedule.options });
     }
-    if world.ranks[0].timeline.kept {
-        let order = world.order()?;
-        world.verify_claims(&order)?;
-        world.verify_windows(&order)?;
+}
+
+fn verify(world: &mut World) -> Result<()> {
+    if !world.ranks[0].timeline.kept {
+        return Ok(());
     }
-    Ok(Run { chose: world.mail.had_wildcard, options: world.schedule.options })
+    let order = world.order()?;
+    world.verify_claims(&order)?;
+    world.verify_windows(&order)
 }
 
 /// A race in a loop that is too long to check mostly shows in its first iterations.

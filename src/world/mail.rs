@@ -61,17 +61,23 @@ impl Message {
 }
 
 impl Mail {
+    pub fn is_empty(&self) -> bool {
+        self.boxes.values().all(Mailbox::is_empty)
+    }
+
     /// Drops a rank's box for a communicator, unless a message in it was never received.
     pub fn retire(&mut self, comm: u64, rank: usize) {
-        let is_empty =
-            |mailbox: &Mailbox| mailbox.messages.is_empty() && mailbox.receives.is_empty();
-        if self.boxes.get(&(comm, rank)).is_some_and(is_empty) {
+        if self.boxes.get(&(comm, rank)).is_some_and(Mailbox::is_empty) {
             self.boxes.remove(&(comm, rank));
         }
     }
 }
 
 impl Mailbox {
+    fn is_empty(&self) -> bool {
+        self.messages.is_empty() && self.receives.is_empty()
+    }
+
     /// Where the message lies that receive number `at` would take from `source` now.
     fn candidate(&self, at: usize, source: usize) -> Option<usize> {
         let (queue, wanted) = (self.messages.get(&source)?, self.receives[at].wanted);

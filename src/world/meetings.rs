@@ -17,6 +17,12 @@ pub struct Meetings {
     pub questions: FxHashMap<u64, Vec<usize>>,
 }
 
+impl Meetings {
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+}
+
 #[derive(Default)]
 struct Meeting {
     /// By rank in the world.

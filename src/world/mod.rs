@@ -7,6 +7,7 @@
 mod check;
 mod claims;
 mod deadlock;
+mod laps;
 mod mail;
 mod meetings;
 mod rank;
@@ -38,6 +39,7 @@ struct World {
     meetings: meetings::Meetings,
     claims: claims::Claims,
     windows: windows::Windows,
+    laps: laps::Laps,
     facts: Option<script::Facts>,
     scribe: Option<transcript::Scribe>,
     fuel: Fuel,
@@ -68,6 +70,8 @@ struct Rank {
     requests: FxHashMap<Var, Rc<Activity>>,
     /// How many of the activities that it waits for are not over.
     outstanding: usize,
+    /// How many locks of windows it holds or waits for.
+    locks: usize,
 }
 
 enum Status {
@@ -117,6 +121,7 @@ impl World {
                 status: Status::Running,
                 requests: FxHashMap::default(),
                 outstanding: 0,
+                locks: 0,
             })
         };
         Ok(Self {
@@ -127,6 +132,7 @@ impl World {
             meetings: Default::default(),
             claims: Default::default(),
             windows: Default::default(),
+            laps: Default::default(),
             facts: None,
             scribe: None,
             is_halting: false,
@@ -139,7 +145,7 @@ impl World {
     fn advance(&mut self) -> Result<bool> {
         const TURN: usize = 16;
         let Some(rank) = self.runnable.pop_front() else {
-            if self.match_a_wildcard()? {
+            if self.resume()? || self.match_a_wildcard()? {
                 return Ok(true);
             }
             return match self.ranks.iter().all(|rank| matches!(rank.status, Status::Done)) {

@@ -21,6 +21,7 @@ impl World {
             None if self.is_halting && !self.ranks[rank].planner.is_within_step() => {
                 return Ok(false);
             }
+            None if self.pauses(rank)? => return Ok(false),
             None => match self.ranks[rank].planner.advance()? {
                 Next::Op(op) => self.admit(rank, op),
                 Next::Ask(question) => {
@@ -34,10 +35,12 @@ impl World {
             },
         };
         self.fuel.spend(1)?;
+        let has_lock = self.ranks[rank].locks > 0;
         let awaited = self.apply(rank, &op)?;
         if awaited.is_empty() {
             return Ok(true);
         }
+        self.windows.has_waited_with_lock |= has_lock;
         let open = awaited.iter().filter(|activity| activity.missing.get() > 0);
         let outstanding = open.inspect(|activity| activity.awaited.set(true)).count();
         self.ranks[rank].outstanding = outstanding;

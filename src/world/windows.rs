@@ -23,6 +23,8 @@ pub struct Windows {
     unchecked: Vec<(u64, Span, Moment)>,
     /// By window.
     locks: FxHashMap<u64, Locks>,
+    /// A rank with a lock has made a call that can wait. That may deadlock in any one iteration.
+    pub(super) has_waited_with_lock: bool,
 }
 
 #[derive(Default)]
@@ -99,6 +101,8 @@ impl World {
             }
             &WindowEvent::Lock { target, exclusive, .. } => {
                 let lock = Lock { holder: rank, target, exclusive };
+                self.windows.has_waited_with_lock |= self.ranks[rank].locks > 0;
+                self.ranks[rank].locks += 1;
                 let is_free = self.locks(effect).obstacle(lock).is_none();
                 if is_free {
                     self.locks(effect).held.push(lock);
@@ -120,6 +124,7 @@ impl World {
     }
 
     fn unlock(&mut self, rank: usize, effect: &OneSided, target: Option<usize>) {
+        self.ranks[rank].locks -= 1;
         self.locks(effect).held.retain(|held| (held.holder, held.target) != (rank, target));
         loop {
             let locks = self.locks(effect);

@@ -3,6 +3,7 @@
 mod communicators;
 mod expectations;
 mod formulas;
+mod long_loops;
 mod objects;
 mod one_sided;
 mod properties;

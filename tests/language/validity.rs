@@ -183,7 +183,7 @@ fn a_step_that_expects_an_error_may_be_invalid() {
 
 #[test]
 fn a_check_that_runs_out_of_work_says_so() {
-    let long = phase("{ for = 'k in 0..100000000', call = 'barrier' }");
+    let long = phase("{ for = 'k in 0..100000000', call = 'barrier', if = 'k >= 0' }");
     assert_eq!(check(&long, 2), Ok(Thoroughness::Unfinished));
 }
 

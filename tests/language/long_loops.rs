@@ -1,0 +1,98 @@
+//! The checker leaves out iterations that repeat an earlier one, and its verdict stays the same.
+
+use mpispec::world::Thoroughness;
+
+use crate::support::{check, phase, refused, valid};
+
+const LONG: usize = 10_000_000;
+const WINDOW: &str = "{ call = 'win_create', type = 'int', count = 4, as = 'w' },";
+
+fn looped(times: impl std::fmt::Display, steps: &str) -> String {
+    format!("{{ for = 'k in 0..{times}', steps = [{steps}] }},")
+}
+
+fn on(rank: usize, steps: &str) -> String {
+    format!("{{ if = 'rank == {rank}', steps = [{steps}] }},")
+}
+
+fn send(dest: &str) -> String {
+    format!("{{ call = 'send', dest = '{dest}', type = 'int', count = 1 }},")
+}
+
+fn recv(source: &str) -> String {
+    format!("{{ call = 'recv', source = '{source}', type = 'int', count = 1 }},")
+}
+
+fn locked(kind: &str, target: &str, steps: &str) -> String {
+    format!(
+        "{{ call = 'win_lock', win = 'w', target = '{target}', lock = '{kind}' }}, {steps}
+         {{ call = 'win_unlock', win = 'w', target = '{target}' }},"
+    )
+}
+
+fn access(call: &str, kind: &str) -> String {
+    locked(
+        kind,
+        "0",
+        &format!("{{ call = '{call}', win = 'w', target = 0, type = 'int', count = 1 }},"),
+    )
+}
+
+#[test]
+fn a_loop_that_repeats_itself_is_proved_whole() {
+    let sum = "{ call = 'allreduce', op = 'sum', type = 'int', count = 1 },";
+    let typed = "{ call = 'bcast', root = 0, type = 'vector(2, 1, 2, int)', count = 1 },";
+    for steps in [
+        looped(LONG, sum),
+        looped(LONG, typed),
+        looped(3000, &looped(3000, sum).replace("k in", "j in")),
+        on(0, &looped(LONG, &send("1"))) + &on(1, &looped(LONG, &recv("0"))),
+        WINDOW.to_owned() + &looped(LONG, &access("put", "exclusive")),
+    ] {
+        assert_eq!(check(&phase(&steps), 2), Ok(Thoroughness::Whole), "{steps}");
+    }
+}
+
+#[test]
+fn mistakes_at_the_end_of_a_long_loop_are_found() {
+    let unequal = on(0, &looped(LONG + 1, &send("1"))) + &on(1, &looped(LONG, &recv("0")));
+    refused(&unequal, 2, "never matched");
+    let barriers = looped(LONG, "{ call = 'barrier' },");
+    refused(&(barriers + &send("1 - rank") + &recv("1 - rank")), 2, "deadlock");
+}
+
+#[test]
+fn iterations_that_do_not_line_up_are_all_simulated() {
+    let pairs =
+        |sends| on(0, &looped(sends, &send("1").repeat(2))) + &on(1, &looped(200, &recv("0")));
+    valid(&pairs(100), 2);
+    refused(&pairs(200), 2, "never matched");
+}
+
+#[test]
+fn a_conflict_with_the_next_iteration_is_found() {
+    let barrier = "{ call = 'barrier' },";
+    let round = on(0, &access("put", "shared")) + barrier + &on(1, &access("get", "shared"));
+    refused(&(WINDOW.to_owned() + &looped(LONG, &round)), 2, "conflict");
+    let ordered = WINDOW.to_owned() + &looped(LONG, &(round + barrier));
+    assert_eq!(check(&phase(&ordered), 2), Ok(Thoroughness::Whole));
+}
+
+#[test]
+fn an_order_that_takes_many_iterations_counts() {
+    let shift = "{ call = 'sendrecv', dest = '(rank + 1) % size', source = '(rank - 1) % size', \
+        type = 'int', count = 1 },";
+    let relay = |rounds| {
+        let (put, get) = (on(0, &access("put", "shared")), on(23, &access("get", "shared")));
+        [WINDOW, &put, &looped(rounds, shift), &get].concat()
+    };
+    valid(&relay(23), 24);
+    refused(&relay(22), 24, "conflict");
+}
+
+#[test]
+fn locks_that_deadlock_in_some_iteration_are_still_tried() {
+    let crossed = locked("exclusive", "rank", &locked("exclusive", "1 - rank", ""));
+    let round = locked("shared", "rank", "{ call = 'win_sync', win = 'w' },") + &crossed;
+    refused(&(WINDOW.to_owned() + &looped(1000, &round)), 2, "deadlock");
+}
