@@ -5,7 +5,7 @@
 //! right that no read would notice as too early.
 
 use super::lane::{Ahead, Lane};
-use crate::model::window::{Access, Bytes};
+use crate::model::window::{Access, Action, Bytes};
 use crate::model::{Basic, Operation, Predefined};
 
 /// Steps of search that each deed earns, and the most that can be saved up.
@@ -49,7 +49,7 @@ struct Search<'a> {
     patience: &'a mut Patience,
 }
 
-/// The lane to go on with, where the accumulate `head` could be next and its place holds `held`.
+/// The lane to go on with, where `head` could change its place next, which holds `held`.
 /// `lanes` are in the order of their clocks.
 pub fn first_step<'a>(
     head: &'a Ahead,
@@ -57,18 +57,20 @@ pub fn first_step<'a>(
     lanes: impl Iterator<Item = (usize, &'a Lane<'a>)>,
     patience: &'a mut Patience,
 ) -> Option<usize> {
+    let Access { action, runs, .. } = &head.deed.access;
+    let operation = action.operation().filter(|it| *it != Predefined::Replace)?;
     if patience.0 < STAKE {
         return None;
     }
-    let Access { action, runs, .. } = &head.deed.access;
     let length = held.len().min(LOOKED_AT);
     let held = &held[..length];
     let is_here = |it: &&Ahead| it.place == head.place && it.deed.access.runs == *runs;
     let mut stretches = Vec::new();
     for (lane, deeds) in lanes {
         let mut accesses = deeds.reached().take_while(is_here).map(|it| &it.deed.access).peekable();
-        let alike = std::iter::from_fn(|| accesses.next_if(|access| access.action == *action));
-        let operands: Vec<_> = alike.map(|access| &access.operand[..length]).collect();
+        let is_term = |access: &&Access| access.action == Action::Accumulate(operation);
+        let terms = std::iter::from_fn(|| accesses.next_if(is_term));
+        let operands: Vec<_> = terms.map(|access| &access.operand[..length]).collect();
         let found = accesses.next().filter(|it| it.action.reads()).map(|it| &it.fetched[..length]);
         patience.spend(operands.len())?;
         stretches.push(Stretch { lane, operands, found, taken: 0 });
@@ -76,13 +78,24 @@ pub fn first_step<'a>(
     let reads = stretches.iter().filter(|it| it.found.is_some());
     let fewest = reads.map(|it| it.operands.len().max(1)).min()?;
     let most = stretches.iter().map(|it| it.operands.len()).sum();
-    let mut search =
-        Search { operation: action.operation()?, basic: runs[0].basic, stretches, patience };
+    let mut search = Search { operation, basic: runs[0].basic, stretches, patience };
     if !matches!(
-        search.operation,
+        operation,
         Predefined::Sum | Predefined::Prod | Predefined::Bxor | Predefined::Lxor
     ) {
-        return search.unnoticed();
+        return if action.reads() { None } else { search.unnoticed() };
+    }
+    // A value can come back by chance, and then a later rank's accesses fit here too.
+    let earliest = &search.stretches[0];
+    let own = earliest
+        .operands
+        .iter()
+        .fold(Bytes::from_slice(held), |sum, term| search.after(&sum, term));
+    if !earliest.operands.is_empty() && earliest.found == Some(&own) {
+        return Some(earliest.lane);
+    }
+    if action.reads() {
+        return None;
     }
     // Where the terms are alike, as in a counter, the rank whose read is nearest must go first.
     let number = |bytes: &[u8]| runs[0].basic.read(bytes)[0].to_f64();

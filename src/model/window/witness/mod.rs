@@ -13,8 +13,7 @@ mod tests;
 
 use rustc_hash::FxHashMap;
 
-use super::{Access, Action};
-use crate::model::Predefined;
+use super::Access;
 use crate::model::order::Tick;
 use crate::problem::Result;
 use approach::Patience;
@@ -85,6 +84,8 @@ enum Outlook {
     Awaited,
     /// No read wants its value, unless one further ahead does.
     Unopposed,
+    /// It has found the value that it replaces, which another read wants too.
+    Contested,
     Doubtful,
 }
 
@@ -152,7 +153,8 @@ impl Play<'_> {
                     if head.changes { self.outlook(index, head, pane) } else { Outlook::Safe }
                 }
             };
-            if outlook == Outlook::Safe || (outlook < Outlook::Doubtful && is_in_sight(&self.lanes))
+            if outlook == Outlook::Safe
+                || (outlook < Outlook::Contested && is_in_sight(&self.lanes))
             {
                 return Ok(Some(place));
             }
@@ -169,7 +171,7 @@ impl Play<'_> {
             let Move::Deed(head) = self.lanes[index].next_move()? else { return None };
             let pane = self.panes.get(&head.deed.window)?;
             if pane.admits(index, &head.deed.access)
-                && self.outlook(index, head, pane) < Outlook::Doubtful
+                && self.outlook(index, head, pane) < Outlook::Contested
             {
                 return self.queue.iter().position(|entry| entry.1 == index);
             }
@@ -181,14 +183,14 @@ impl Play<'_> {
         None
     }
 
-    /// If the chosen move is an accumulate, the place of one that the next read seems to have seen.
+    /// The place of an accumulate that the next read seems to have seen before the chosen change.
     fn towards_a_read(&mut self, chosen: usize) -> Option<usize> {
         let Move::Deed(head) = self.lanes[self.queue[chosen].1].next_move()? else { return None };
-        let Access { action: Action::Accumulate(operation), runs, .. } = &head.deed.access else {
-            return None;
-        };
+        let Access { action, runs, .. } = &head.deed.access;
         let is_array = matches!(runs[..], [run] if run.count > 0);
-        if *operation == Predefined::Replace || !is_array || !self.wanted.has_readers() {
+        // The earliest move needs no second opinion if it has found the value that is there.
+        let is_sure = chosen == 0 && action.reads();
+        if !head.changes || is_sure || !is_array || !self.wanted.has_readers() {
             return None;
         }
         let pane = &self.panes[&head.deed.window];
@@ -204,7 +206,7 @@ impl Play<'_> {
         let [held, last] = pane.contents().map(|bytes| write.sample_of(bytes));
         let own = u32::from(write.wants.is_some());
         if write.gives != Some(held) && self.wanted.readers(held).count > own {
-            return Outlook::Doubtful;
+            return if write.wants.is_some() { Outlook::Contested } else { Outlook::Doubtful };
         }
         let Some(gives) = write.gives else {
             return if write.wants.is_some() { Outlook::Safe } else { Outlook::Unopposed };

@@ -3,41 +3,47 @@
 use super::{Deed, Exposure, Testimony, witness};
 use crate::model::order::Moment;
 use crate::model::random::Random;
-use crate::model::window::{Access, Action, Lock, Time};
-use crate::model::{BASICS, Operation, Predefined, Run};
+use crate::model::window::{Access, Action, Lock, Role, Time, modest_values};
+use crate::model::{BASICS, Basic, Operation, Predefined, Run};
 
 const ACCESSES: u64 = 20_000;
-const BYTES: usize = 16;
 
-fn any(random: &mut Random, _: usize) -> u8 {
-    random.below(256) as u8
+fn int() -> Basic {
+    *BASICS.iter().find(|basic| basic.name() == "int").unwrap()
 }
 
-/// Each rank repeats `round` on one place, and reads its clock after each.
+/// Four `int`s.
+fn any(random: &mut Random) -> Vec<u8> {
+    (0..16).map(|_| random.below(256) as u8).collect()
+}
+
+/// Each rank repeats `round` on one place, and reads its clock after each. So many run at once
+/// as there are cores.
 fn has_witness(
-    ranks: usize,
+    (ranks, cores): (usize, usize),
     round: &[Action],
     seed: u64,
-    byte: fn(&mut Random, usize) -> u8,
+    value: fn(&mut Random) -> Vec<u8>,
 ) -> bool {
-    let basic = *BASICS.iter().find(|basic| basic.name() == "int").unwrap();
-    let mut random = Random::new(seed, 0);
-    let (mut held, mut lanes) = (vec![0; BYTES], Vec::new());
+    let (basic, mut random) = (int(), Random::new(seed, 0));
+    let initial = value(&mut random);
+    let (mut held, mut lanes) = (initial.clone(), Vec::new());
     lanes.resize_with(ranks, Vec::<Deed>::new);
-    let (mut rank, mut turn_ends) = (0, 0);
+    let (mut running, mut turn_ends) = (vec![0; cores], 0);
     for now in 0..ACCESSES {
         if now == turn_ends {
             let longest = [2, 10, 100, 3000][random.below(4) as usize];
-            (rank, turn_ends) =
+            running.rotate_left(1);
+            (running[0], turn_ends) =
                 (random.below(ranks as u64) as usize, now + 1 + random.below(longest));
         }
+        let rank = running[if cores > 1 { random.below(cores as u64) as usize } else { 0 }];
         let lane = &mut lanes[rank];
         let (serial, action) = (lane.len() as u64 + 1, round[lane.len() % round.len()]);
         if lane.len() % round.len() == 0 {
             lane.iter_mut().rev().take(round.len()).for_each(|deed| deed.clock = now);
         }
-        let length = if action.writes() { BYTES } else { 0 };
-        let operand: Vec<u8> = (0..length).map(|at| byte(&mut random, at)).collect();
+        let operand = if action.writes() { value(&mut random) } else { Vec::new() };
         let fetched = if action.reads() { held.clone() } else { Vec::new() };
         if action.writes() {
             let before = std::mem::replace(&mut held, operand.clone());
@@ -49,7 +55,7 @@ fn has_witness(
         let access = Access {
             step: 0,
             action,
-            runs: [Run { displacement: 0, basic, count: BYTES / 4 }].into(),
+            runs: [Run { displacement: 0, basic, count: held.len() / 4 }].into(),
             operand: operand.into(),
             fetched: fetched.into(),
             issued,
@@ -62,7 +68,7 @@ fn has_witness(
         deeds: Box::new(lane.into_iter().map(Ok)),
         ticks: Box::new(std::iter::empty()),
     };
-    let load = |_| Ok(Exposure { initial: vec![0; BYTES], last: held.clone(), closed: u64::MAX });
+    let load = |_| Ok(Exposure { initial: initial.clone(), last: held.clone(), closed: u64::MAX });
     witness(lanes.into_iter().map(testimony).collect(), 1, &load).unwrap()
 }
 
@@ -73,7 +79,7 @@ fn late_clocks_do_not_hide_the_order_of_puts_and_gets() {
     for round in [&[Write, Read][..], &[Write, Write, Read], &[Write, Read, Read], &tickets] {
         for (ranks, seed) in [2, 3, 4, 8, 32].into_iter().cycle().zip(0..100) {
             assert!(
-                has_witness(ranks, round, seed, any),
+                has_witness((ranks, 1), round, seed, any),
                 "{round:?} on {ranks} ranks, seed {seed}"
             );
         }
@@ -89,7 +95,7 @@ fn accumulates_that_race_against_fetches_are_put_in_order() {
     for round in pairs.iter().chain([&longer]) {
         for (ranks, seed) in [2, 3, 4, 8].into_iter().cycle().zip(0..20) {
             assert!(
-                has_witness(ranks, round, seed, any),
+                has_witness((ranks, 1), round, seed, any),
                 "{round:?} on {ranks} ranks, seed {seed}"
             );
         }
@@ -98,11 +104,24 @@ fn accumulates_that_race_against_fetches_are_put_in_order() {
 
 #[test]
 fn a_shared_counter_is_put_in_order() {
-    let round = [Action::Accumulate(Predefined::Sum), Action::Fetch(Predefined::NoOp)];
-    for (ranks, seed) in [2, 3, 4, 8].into_iter().cycle().zip(0..20) {
-        assert!(
-            has_witness(ranks, &round, seed, |_, at| u8::from(at % 4 == 0)),
-            "{ranks} ranks, seed {seed}"
-        );
+    for fetch in [Predefined::NoOp, Predefined::Sum] {
+        let round = [Action::Accumulate(Predefined::Sum), Action::Fetch(fetch)];
+        for (machine, seed) in [(2, 1), (3, 2), (4, 2), (8, 1)].into_iter().cycle().zip(0..20) {
+            let is_found = has_witness(machine, &round, seed, |_| vec![1, 0, 0, 0]);
+            assert!(is_found, "{fetch:?} on {machine:?}, seed {seed}");
+        }
     }
+}
+
+#[test]
+fn most_sums_of_one_int_are_put_in_order_though_values_come_back_by_chance() {
+    let term = |random: &mut Random| modest_values(int(), Role::Term, random.below(u64::MAX), 1);
+    let lost = |cores, fetch| {
+        let round = [Action::Accumulate(Predefined::Sum), Action::Fetch(fetch)];
+        let tries = [3, 4, 4, 8].into_iter().cycle().zip(0..60);
+        tries.filter(|&(ranks, seed)| !has_witness((ranks, cores), &round, seed, term)).count()
+    };
+    assert_eq!([lost(1, Predefined::NoOp), lost(1, Predefined::Sum)], [0, 0]);
+    assert!(lost(2, Predefined::NoOp) <= 1);
+    assert!(lost(2, Predefined::Sum) <= 4);
 }
