@@ -6,8 +6,10 @@
 
 mod approach;
 mod gates;
+mod guide;
 mod lane;
 mod pane;
+mod stretch;
 #[cfg(test)]
 mod tests;
 
@@ -16,8 +18,8 @@ use rustc_hash::FxHashMap;
 use super::Access;
 use crate::model::order::Tick;
 use crate::problem::Result;
-use approach::Patience;
 use gates::Gates;
+use guide::Guide;
 use lane::{Ahead, Lane, Move, Wanted};
 pub use pane::Exposure;
 use pane::Pane;
@@ -52,7 +54,7 @@ pub fn witness(
         is_over: vec![false; windows],
         load,
         turn: 0,
-        patience: Patience::new(),
+        guide: Guide::new(),
     };
     (0..ranks).try_for_each(|lane| play.enqueue(lane))?;
     while play.wanted.deeds > 0 {
@@ -84,8 +86,6 @@ enum Outlook {
     Awaited,
     /// No read wants its value, unless one further ahead does.
     Unopposed,
-    /// It has found the value that it replaces, which another read wants too.
-    Contested,
     Doubtful,
 }
 
@@ -102,7 +102,7 @@ struct Play<'a> {
     load: &'a dyn Fn(usize) -> Result<Exposure>,
     /// How many deeds have been taken.
     turn: u64,
-    patience: Patience,
+    guide: Guide,
 }
 
 impl Play<'_> {
@@ -153,8 +153,7 @@ impl Play<'_> {
                     if head.changes { self.outlook(index, head, pane) } else { Outlook::Safe }
                 }
             };
-            if outlook == Outlook::Safe
-                || (outlook < Outlook::Contested && is_in_sight(&self.lanes))
+            if outlook == Outlook::Safe || (outlook < Outlook::Doubtful && is_in_sight(&self.lanes))
             {
                 return Ok(Some(place));
             }
@@ -171,7 +170,7 @@ impl Play<'_> {
             let Move::Deed(head) = self.lanes[index].next_move()? else { return None };
             let pane = self.panes.get(&head.deed.window)?;
             if pane.admits(index, &head.deed.access)
-                && self.outlook(index, head, pane) < Outlook::Contested
+                && self.outlook(index, head, pane) < Outlook::Doubtful
             {
                 return self.queue.iter().position(|entry| entry.1 == index);
             }
@@ -183,20 +182,17 @@ impl Play<'_> {
         None
     }
 
-    /// The place of an accumulate that the next read seems to have seen before the chosen change.
+    /// If the chosen move is a change, the place of one that the next reads seem to have seen first.
     fn towards_a_read(&mut self, chosen: usize) -> Option<usize> {
         let Move::Deed(head) = self.lanes[self.queue[chosen].1].next_move()? else { return None };
-        let Access { action, runs, .. } = &head.deed.access;
-        let is_array = matches!(runs[..], [run] if run.count > 0);
-        // The earliest move needs no second opinion if it has found the value that is there.
-        let is_sure = chosen == 0 && action.reads();
-        if !head.changes || is_sure || !is_array || !self.wanted.has_readers() {
+        let [run] = head.deed.access.runs[..] else { return None };
+        if !head.changes || run.count == 0 || !self.wanted.has_readers() {
             return None;
         }
         let pane = &self.panes[&head.deed.window];
-        let held = &pane.contents()[0][runs[0].displacement as usize..][..runs[0].bytes()];
-        let lanes = self.queue.iter().map(|&(_, index)| (index, &self.lanes[index]));
-        let index = approach::first_step(head, held, lanes, &mut self.patience)?;
+        let held = &pane.contents()[0][run.displacement as usize..][..run.bytes()];
+        let order = self.queue.iter().map(|entry| entry.1);
+        let index = self.guide.next_lane(head, held, &self.lanes, order)?;
         let is_possible = pane.admits(index, &self.lanes[index].ahead[0].deed.access);
         self.queue.iter().position(|entry| entry.1 == index).filter(|_| is_possible)
     }
@@ -206,7 +202,7 @@ impl Play<'_> {
         let [held, last] = pane.contents().map(|bytes| write.sample_of(bytes));
         let own = u32::from(write.wants.is_some());
         if write.gives != Some(held) && self.wanted.readers(held).count > own {
-            return if write.wants.is_some() { Outlook::Contested } else { Outlook::Doubtful };
+            return Outlook::Doubtful;
         }
         let Some(gives) = write.gives else {
             return if write.wants.is_some() { Outlook::Safe } else { Outlook::Unopposed };
@@ -247,7 +243,7 @@ impl Play<'_> {
         }
         let Some(deed) = lane.take_deed(&mut self.wanted) else { return false };
         self.turn += 1;
-        self.patience.earn();
+        self.guide.earn();
         self.panes
             .get_mut(&deed.window)
             .is_some_and(|pane| pane.apply(index, &deed.access, self.turn))

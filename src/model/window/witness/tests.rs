@@ -114,14 +114,16 @@ fn a_shared_counter_is_put_in_order() {
 }
 
 #[test]
-fn most_sums_of_one_int_are_put_in_order_though_values_come_back_by_chance() {
+fn sums_of_one_int_are_put_in_order_though_values_come_back_by_chance() {
     let term = |random: &mut Random| modest_values(int(), Role::Term, random.below(u64::MAX), 1);
-    let lost = |cores, fetch| {
-        let round = [Action::Accumulate(Predefined::Sum), Action::Fetch(fetch)];
-        let tries = [3, 4, 4, 8].into_iter().cycle().zip(0..60);
-        tries.filter(|&(ranks, seed)| !has_witness((ranks, cores), &round, seed, term)).count()
-    };
-    assert_eq!([lost(1, Predefined::NoOp), lost(1, Predefined::Sum)], [0, 0]);
-    assert!(lost(2, Predefined::NoOp) <= 1);
-    assert!(lost(2, Predefined::Sum) <= 4);
+    let (sum, ticket) = (Action::Accumulate(Predefined::Sum), Action::Fetch(Predefined::Sum));
+    for round in [&[sum, Action::Fetch(Predefined::NoOp)][..], &[sum, ticket], &[ticket]] {
+        let machines = [(3, 1), (8, 1), (4, 2), (4, 4), (8, 8)].into_iter().cycle();
+        for (machine, seed) in machines.zip(0..40) {
+            assert!(
+                has_witness(machine, round, seed, term),
+                "{round:?} on {machine:?}, seed {seed}"
+            );
+        }
+    }
 }
