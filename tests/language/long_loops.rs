@@ -96,3 +96,51 @@ fn locks_that_deadlock_in_some_iteration_are_still_tried() {
     let round = locked("shared", "rank", "{ call = 'win_sync', win = 'w' },") + &crossed;
     refused(&(WINDOW.to_owned() + &looped(1000, &round)), 2, "deadlock");
 }
+
+mod properties {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+
+    /// Steps for three ranks, most of which are valid by themselves.
+    fn steps(most: usize) -> impl Strategy<Value = String> {
+        let message = (0..3usize, 1..3usize, select(&["send", "ssend"][..])).prop_map(
+            |(from, shift, call)| {
+                let to = (from + shift) % 3;
+                let sent = send(&to.to_string()).replace("send", call);
+                (on(from, &sent), on(to, &recv(&from.to_string())))
+            },
+        );
+        let kinds = (select(&["put", "get"][..]), select(&["shared", "exclusive"][..]));
+        let piece = prop_oneof![
+            20 => message.clone().prop_map(|(sent, received)| sent + &received),
+            1 => message.clone().prop_map(|halves| halves.0),
+            1 => message.prop_map(|halves| halves.1),
+            5 => Just("{ call = 'barrier' },".to_owned()),
+            20 => (0..3usize, kinds).prop_map(|(rank, (call, lock))| on(rank, &access(call, lock))),
+        ];
+        vec(piece, 0..most).prop_map(|pieces| pieces.concat())
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded::config())]
+
+        #[test]
+        fn the_verdict_is_that_of_all_iterations(
+            before in steps(3),
+            round in steps(6),
+            after in steps(3),
+            times in select(&["20", "20", "20", "(20 + rank)", "(20 - 4 * rank)"][..]),
+        ) {
+            // A loop that reads its name is simulated in full.
+            let verdict = |condition: &str| {
+                let round = format!("{round} {{ call = 'barrier', if = '{condition}' }},");
+                let steps = [WINDOW, &before, &looped(times, &round), &after].concat();
+                check(&phase(&steps), 3).ok()
+            };
+            prop_assert_eq!(verdict("rank < 0"), verdict("k < 0"));
+        }
+    }
+}

@@ -8,6 +8,8 @@ mod objects;
 mod one_sided;
 mod properties;
 mod reading;
+#[path = "../support/seeded.rs"]
+mod seeded;
 mod settings;
 mod support;
 mod validity;

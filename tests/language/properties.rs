@@ -13,10 +13,8 @@ use mpispec::reference::example_spec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
+use crate::seeded;
 use crate::support::check;
-
-#[path = "../support/seeded.rs"]
-mod seeded;
 
 const WORDS: &[&str] = &[
     "0",
