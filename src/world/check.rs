@@ -53,7 +53,7 @@ struct Run {
 }
 
 fn simulate(case: &Rc<Case>, fuel: &Fuel, schedule: Schedule) -> Result<Run> {
-    // What a rank's calls do may there depend on more than its planner's state.
+    // Named buffers and peers' answers can change without a planner's state showing it.
     let mut may_skip = !case.phase().traits.needs.has(Needs::PEERS);
     let has_windows = case.phase().traits.needs.has(Needs::WINDOWS);
     loop {

@@ -45,7 +45,7 @@ fn needs_search(operation: Predefined) -> bool {
 }
 
 impl<'a> Search<'a> {
-    /// `head` could be next to change its place, which is one array. `None` if it may as well be.
+    /// `head` could be next to change its place, which is one array. `None` if no search helps.
     pub fn new(
         head: &Ahead,
         lanes: impl Iterator<Item = (usize, &'a Lane<'a>)>,
