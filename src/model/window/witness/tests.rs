@@ -103,6 +103,15 @@ fn accumulates_that_race_against_fetches_are_put_in_order() {
 }
 
 #[test]
+fn shared_counters_of_four_ints_are_put_in_order() {
+    let round = [Action::Accumulate(Predefined::Sum), Action::Fetch(Predefined::NoOp)];
+    for (ranks, seed) in [2, 3, 4, 8].into_iter().cycle().zip(0..20) {
+        let is_found = has_witness((ranks, 1), &round, seed, |_| [1, 0, 0, 0].repeat(4));
+        assert!(is_found, "{ranks} ranks, seed {seed}");
+    }
+}
+
+#[test]
 fn a_shared_counter_is_put_in_order() {
     for fetch in [Predefined::NoOp, Predefined::Sum] {
         let round = [Action::Accumulate(Predefined::Sum), Action::Fetch(fetch)];
