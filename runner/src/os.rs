@@ -4,7 +4,7 @@
 use std::ffi::CStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -110,6 +110,22 @@ impl Drop for Forked {
     fn drop(&mut self) {
         self.signal(SIGKILL);
         self.wait(0);
+    }
+}
+
+/// Keeps a socket open after this process has exited: until its peer closes it, at the `longest`.
+pub fn keep_open(socket: RawFd, longest: Duration) {
+    let mut hangup = libc::pollfd { fd: socket, events: 0, revents: 0 };
+    // SAFETY: the copy only makes calls that are safe after a fork, on one valid `pollfd`.
+    unsafe {
+        if libc::fork() == 0 {
+            // The launcher waits for the end of the output, of which it has passed on many copies.
+            for other in (0..socket + 1024).filter(|it| *it != socket) {
+                libc::close(other);
+            }
+            libc::poll(&mut hangup, 1, longest.as_millis() as c_int);
+            libc::_exit(0);
+        }
     }
 }
 

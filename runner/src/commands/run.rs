@@ -14,7 +14,7 @@ use super::{diagnose, print_error};
 use crate::job::folder::{Ending, Folder, Remains, Seat};
 use crate::job::follower::{Follower, News};
 use crate::job::guard::{Guard, Start, wait_until};
-use crate::job::launched::Launched;
+use crate::job::launched::{Launched, let_others_exit};
 use crate::job::options::Options;
 use crate::job::plan::{Plan, Setting, choose_setting, may_fail};
 use crate::job::position::Stage;
@@ -68,6 +68,9 @@ pub fn run(options: Options) -> Result<ExitCode> {
         print_error(&diagnose(error));
         ExitCode::from(2)
     });
+    if code != ExitCode::SUCCESS && seat.is_shared {
+        let_others_exit(GRACE);
+    }
     if seat.rank == 0 || !seat.is_shared {
         seat.folder.remove();
     }

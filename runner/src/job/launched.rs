@@ -78,6 +78,14 @@ pub fn let_output_drain() {
     }
 }
 
+/// MPICH's launcher kills all ranks when the socket of an unfinalized one closes, and then often
+/// exits with 9. This gives the others that long to exit with their own status.
+pub fn let_others_exit(longest: Duration) {
+    if let Some(socket) = number("PMI_FD").and_then(|it| u16::try_from(it).ok()) {
+        crate::os::keep_open(socket.into(), longest);
+    }
+}
+
 fn wrong_launcher(symptom: &str) -> Diagnostic {
     Diagnostic::new(format!("{symptom}: the launcher is not {}'s", crate::mpi::identify()))
         .hint("use the `mpirun` that came with this library; `runner test` finds it by itself")

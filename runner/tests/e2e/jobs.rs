@@ -34,7 +34,7 @@ fn a_dead_rank_is_pinned_on_its_step() {
     ] {
         let project = Project::with_spec(SPEC);
         let ran = launch(&project, &variables, &[]);
-        ran.fails().says_once(message).says("specs/test.toml:9:");
+        ran.exits(1).says_once(message).says("specs/test.toml:9:");
         ran.says("4 cases not run: this job cannot go on; `runner test` resumes");
         assert_eq!(project.tally(), "1 crash, 1 pass");
     }
@@ -44,7 +44,7 @@ fn a_dead_rank_is_pinned_on_its_step() {
 fn a_hang_names_where_each_rank_is_stuck() {
     let project = Project::with_spec(PLAIN);
     let ran = launch(&project, &fault("barrier_hangs_on_rank_1"), &["--timeout", "1"]);
-    ran.fails().says("HANG specs/test.toml").says("ranks 0-2: stuck in MPI_Barrier");
+    ran.exits(1).says("HANG specs/test.toml").says("ranks 0-2: stuck in MPI_Barrier");
     assert_eq!(project.tally(), "1 hang");
 }
 
@@ -55,7 +55,7 @@ fn a_hang_shows_the_wrong_result_that_came_before_it() {
            { call = "bcast", root = 1, type = "int", count = 1 },"#,
     );
     let ran = launch(&project, &mishap("bcast_is_left_out"), &["--timeout", "1"]);
-    ran.fails().says("stuck in MPI_Bcast").says("rank 1, element 0: expected");
+    ran.exits(1).says("stuck in MPI_Bcast").says("rank 1, element 0: expected");
     assert_eq!(project.tally(), "1 hang");
 }
 
@@ -63,9 +63,20 @@ fn a_hang_shows_the_wrong_result_that_came_before_it() {
 fn a_rank_that_gives_up_does_not_wait_for_the_timeout() {
     let project = Project::with_spec(SPEC);
     launch(&project, &mishap("bcast_fails_on_rank_1"), &["--timeout", "9999"])
-        .fails()
+        .exits(1)
         .says("rank 1, MPI_Bcast: expected success");
     assert_eq!(project.tally(), "1 fail, 1 pass");
+}
+
+#[test]
+fn ranks_that_cannot_finalize_exit_by_themselves() {
+    let project = Project::with_spec(SPEC);
+    // Rank 0 exits first. A launcher that kills the others then may exit with that signal.
+    let script = r#""$0" specs; status=$?; sleep "0.$((PMI_RANK * 2))"; touch "left-$PMI_RANK"; exit $status"#;
+    let mut command = project.command(&setting("MPIRUN"));
+    command.args(["-n", "3", "env"]).args(mishap("bcast_fails_on_rank_1"));
+    Ran::from(command.args(["sh", "-c", script, RUNNER])).exits(1);
+    assert!(library().starts_with("openmpi") || project.path("left-2").exists());
 }
 
 #[test]
@@ -81,7 +92,7 @@ fn the_same_error_on_all_ranks_does_not_end_the_job() {
 fn the_start_and_the_end_of_a_job_are_watched_too() {
     let project = Project::with_spec(SPEC);
     launch(&project, &mishap("finalize_crashes"), &[])
-        .fails()
+        .exits(1)
         .says("in the MPI_Finalize that ends");
     assert_eq!(project.tally(), "1 crash, 5 pass");
     launch(&project, &mishap("init_crashes"), &[]).fails().says("(Aborted) in MPI_Init");

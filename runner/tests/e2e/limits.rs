@@ -60,7 +60,7 @@ fn a_killed_rank_leaves_the_snapshot_as_it_was() {
     Ran::from(command.args([RUNNER, "test", "specs", "-n", "2", "--snapshots=accept"])).exits(1);
     project
         .mpirun_with_fault("bcast_crashes_on_rank_1", 2, &["specs", "--snapshots=accept"])
-        .fails();
+        .exits(1);
     assert_eq!(fs::read(folder.join("test@2.snap")).unwrap(), before);
     assert_eq!(folder.read_dir().unwrap().count(), 1);
 }

@@ -62,7 +62,7 @@ impl Project {
 }
 
 impl Ran {
-    /// MPICH's launcher adds the signal with which it ends the other ranks to the status.
+    /// Where the ranks share no folder, MPICH's launcher kills some, and may exit with that signal.
     #[track_caller]
     pub fn fails(&self) -> &Self {
         assert!(!matches!(self.code, Some(0 | 124 | 137)), "{:?}\n{}", self.code, self.output);

@@ -180,6 +180,6 @@ fn the_shipped_specs_catch_the_other_kinds() {
         }
         let spec = repository().join(format!("specs/conformance/{spec}.toml"));
         let args = [spec.to_str().unwrap(), "--snapshots=off", "--fail-fast"];
-        Project::new().mpirun_with_fault(fault, 2, &args).fails().says(message);
+        Project::new().mpirun_with_fault(fault, 2, &args).exits(1).says(message);
     }
 }
