@@ -70,6 +70,30 @@ fn iterations_that_do_not_line_up_are_all_simulated() {
 }
 
 #[test]
+fn iterations_that_use_up_earlier_messages_are_all_simulated() {
+    let sends = on(0, &looped(100, &send("1").replace("send", "isend")));
+    let steps = |receives| {
+        let round = on(1, &recv("0")) + "{ call = 'barrier' },";
+        [&sends, &looped(receives, &round), "{ call = 'waitall' },"].concat()
+    };
+    valid(&steps(100), 2);
+    refused(&steps(101), 2, "deadlock");
+}
+
+#[test]
+fn iterations_that_change_a_rank_are_all_simulated() {
+    let idle = "{ call = 'send_init', dest = 'proc_null', type = 'int', count = 10000000 },";
+    valid(&looped(20, idle), 2);
+    refused(&looped(1000, idle), 2, "limit");
+}
+
+#[test]
+fn no_iteration_with_a_wildcard_stands_for_another() {
+    let round = on(0, &recv("any_source")) + &on(1, &send("0").replace("send", "ssend"));
+    assert_eq!(check(&phase(&looped(LONG, &round)), 2), Ok(Thoroughness::Unfinished));
+}
+
+#[test]
 fn a_conflict_with_the_next_iteration_is_found() {
     let barrier = "{ call = 'barrier' },";
     let round = on(0, &access("put", "shared")) + barrier + &on(1, &access("get", "shared"));
