@@ -144,6 +144,7 @@ pub fn free_comm(cx: &mut Context, comm: &Rc<Comm>, var: Var) -> Result<()> {
         state.communicators.forget(comm.id, var);
         state.persistent_collectives.remove(&comm.id);
         state.windows.forget(comm.id);
+        state.partitioned.made.retire(comm.id);
         cx.act(Effect::Retire(comm.id));
     }
     Ok(())

@@ -14,8 +14,8 @@ use super::requests::{self, REQUEST};
 use super::{Call, Field, Needs};
 use crate::constant;
 use crate::formula::Value;
-use crate::model::Comm;
 use crate::model::random::{mix, mix_text};
+use crate::model::{Channel, Comm, Ledger};
 use crate::plan::{
     Arg, CType, Context, Effect, Flow, Peer, Receiving, SendMode, Sending, Timing, Var, Word, Work,
 };
@@ -70,18 +70,23 @@ pub const CALLS: &[Call] = &[
 
 #[derive(Default)]
 pub struct Partitioned {
-    /// By communicator, peer, tag and whether they send, the requests so far.
-    made: FxHashMap<(u64, usize, i64, bool), u64>,
+    /// Numbers the requests as if they were messages, since they match like those.
+    pub made: Ledger,
     requests: FxHashMap<Var, Request>,
 }
 
 impl Partitioned {
-    pub fn forget(&mut self, request: Var) {
-        self.requests.remove(&request);
+    /// Gives the request's communicator, if this rank has no other use for it.
+    pub fn forget(&mut self, request: Var) -> Option<u64> {
+        let Request { comm, is_to_self, .. } = self.requests.remove(&request)?;
+        let is_shared = is_to_self && self.requests.values().any(|other| other.comm == comm);
+        (!is_shared).then_some(comm)
     }
 }
 
 struct Request {
+    comm: u64,
+    is_to_self: bool,
     sends: bool,
     partitions: usize,
     partition_bytes: usize,
@@ -118,16 +123,20 @@ fn init(cx: &mut Context, direction: Direction) -> Result<()> {
     let whole =
         Signature { count: partitions.max(0).saturating_mul(count), datatype, handle: type_word };
     let mut buffer = whole.buffer(cx, direction)?;
-    if let Some((_, twin)) = &whole.datatype.owner {
-        buffer.datatype = cx.datatype(twin);
+    if let Some(owner) = &whole.datatype.owner {
+        buffer.datatype = cx.datatype(&owner.written);
     }
     let partition_bytes = buffer.layout.blocks[0].stream_bytes() / partitions.max(1) as usize;
 
-    let mut id = mix_text(comm.id, "partitioned");
+    let (mut id, mut is_to_self) = (mix_text(comm.id, "partitioned"), false);
     if let (Peer::Rank(peer), Some(tag), false) = (peer, tag, cx.doomed()) {
-        let made = cx.state_mut().partitioned.made.entry((comm.id, peer, tag, sends)).or_default();
-        *made += 1;
-        id = mix(id, *made);
+        let ends = (comm.world_rank() as u32, comm.peers().world_rank(peer) as u32);
+        let (from, to) = if sends { ends } else { (ends.1, ends.0) };
+        let (channel, made) =
+            (Channel { comm: comm.id, from, to, tag }, &mut cx.state_mut().partitioned.made);
+        let tally = if sends { made.sent(channel) } else { made.received(channel) };
+        (id, is_to_self) = (mix(id, tally.key()), from == to);
+        tally.advance();
     }
     let sending = Sending { dest: peer, tag: tag.unwrap_or(0), mode: SendMode::Standard };
     let receiving = Receiving { source: peer, tag, message: None };
@@ -143,7 +152,8 @@ fn init(cx: &mut Context, direction: Direction) -> Result<()> {
     args.push(Arg::create(var, CType::REQUEST, constant!("request_null")));
     let timing = if cx.doomed() { Timing::Refused } else { Timing::Persistent(var) };
     cx.call(args, Effect::Transfer(work.clone(), timing));
-    let request = Request { sends, partitions: partitions as usize, partition_bytes, round: None };
+    let partitions = partitions as usize;
+    let request = Request { comm: id, is_to_self, sends, partitions, partition_bytes, round: None };
     cx.state_mut().partitioned.requests.insert(var, request);
     requests::open(cx, var, Some(work), true)
 }

@@ -19,7 +19,7 @@ pub use repeated::Repeated;
 pub use transfer::Loaded;
 pub use verdict::{RankOutcome, case_result};
 pub use windows::{
-    Hearing, Journal, Machine, Parcel, Seen, Share, Source, Stock, Windows, histories,
+    Hearing, Journal, Machine, Parcel, Part, Seen, Share, Source, Stock, Windows, histories,
 };
 
 use serde::{Deserialize, Serialize};

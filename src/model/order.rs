@@ -21,7 +21,7 @@ impl Tick {
 }
 
 /// The time on `rank` after `ticks` of its ticks and before the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Moment {
     pub rank: usize,
     pub ticks: usize,

@@ -189,7 +189,7 @@ impl World {
             }
         }
         for history in histories(&mut self.windows.journals)? {
-            let rank = history.part.window.comm.world_rank();
+            let rank = history.part.rank;
             history.verify(order).map_err(|problem| self.case.locate(problem, Some(rank)))?;
         }
         Ok(())

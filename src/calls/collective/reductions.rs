@@ -101,7 +101,8 @@ fn reduction(
     };
     if let Some(count) = share.sends.or(share.receives.map(|(count, _)| count)) {
         draft.agree("number of elements", count.into());
-        let written = signature.datatype.owner.as_ref().map_or(&signature.datatype, |own| &own.1);
+        let written =
+            signature.datatype.owner.as_ref().map_or(&signature.datatype, |own| &own.written);
         draft.agree("type", Value::Type(written.clone()));
         draft.agree("operation", Value::Text(operation.name().into()));
     }

@@ -97,8 +97,8 @@ pub fn envelope(datatype: &Datatype, handle: Word, made_large: bool, large: bool
 }
 
 /// `inherited` is for a type that was built as a part of another.
-fn is_made_large(cx: &Context, datatype: &Datatype, inherited: bool) -> bool {
-    datatype.held().map_or(inherited, |var| cx.state().datatypes.made_large.contains(&var))
+fn is_made_large(datatype: &Datatype, inherited: bool) -> bool {
+    datatype.owner.as_ref().map_or(inherited, |owner| owner.is_large)
 }
 
 fn ensure_decodable(cx: &Context, datatype: &Datatype, made_large: bool) -> Result<()> {
@@ -110,7 +110,7 @@ fn ensure_decodable(cx: &Context, datatype: &Datatype, made_large: bool) -> Resu
 
 fn envelope_step(cx: &mut Context) -> Result<()> {
     let (datatype, handle) = read(cx)?;
-    let made_large = is_made_large(cx, &datatype, false);
+    let made_large = is_made_large(&datatype, false);
     ensure_decodable(cx, &datatype, made_large)?;
     cx.call(envelope(&datatype, handle, made_large, cx.function.large), Effect::None);
     cx.bind(Value::Constant(combiner(&datatype)));
@@ -119,7 +119,7 @@ fn envelope_step(cx: &mut Context) -> Result<()> {
 
 fn contents_step(cx: &mut Context) -> Result<()> {
     let (datatype, handle) = read(cx)?;
-    contents(cx, &datatype, handle, is_made_large(cx, &datatype, false))
+    contents(cx, &datatype, handle, is_made_large(&datatype, false))
 }
 
 fn contents(cx: &mut Context, datatype: &Datatype, handle: Word, made_large: bool) -> Result<()> {
@@ -162,7 +162,7 @@ fn contents(cx: &mut Context, datatype: &Datatype, handle: Word, made_large: boo
     cx.call(args, Effect::None);
     derived.retain(|_| !cx.doomed());
     for (var, member) in derived {
-        let (handle, made_large) = (Word::Var(var), is_made_large(cx, member, made_large));
+        let (handle, made_large) = (Word::Var(var), is_made_large(member, made_large));
         let bounds = [handle.clone().into()].into_iter().chain(true_bounds(member, CType::Count));
         cx.also("type_get_true_extent_x", bounds.collect(), Effect::None);
         let function = Function { large, .."type_get_envelope".into() };

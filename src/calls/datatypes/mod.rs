@@ -7,7 +7,7 @@ mod objects;
 mod packing;
 mod queries;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub use addresses::{BOTTOM, CALLS as ADDRESSES, from_bottom};
 pub use decoding::CALLS as DECODING;
@@ -22,8 +22,6 @@ use crate::plan::Var;
 pub struct Datatypes {
     held: FxHashMap<Var, objects::Held>,
     has_held_any: bool,
-    /// By a large-count constructor. It still matters for a freed type that is part of another.
-    made_large: FxHashSet<Var>,
     packed: FxHashMap<Var, packing::Packed>,
 }
 

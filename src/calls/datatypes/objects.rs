@@ -120,10 +120,9 @@ fn hold(
     committed: bool,
     large: bool,
 ) -> Value {
-    let value = Value::Type(datatype.held_in(var));
+    let value = Value::Type(datatype.held_in(var, large));
     let datatypes = &mut cx.state_mut().datatypes;
     datatypes.held.insert(var, Held { committed, name: "".into() });
-    datatypes.made_large.extend(large.then_some(var));
     datatypes.has_held_any = true;
     cx.note_type(var, datatype);
     cx.keep(var, move |cx| free_type(cx, var));

@@ -14,10 +14,10 @@ pub fn transfer(cx: &mut Context, mut args: Vec<Arg>, mut work: Work) -> Result<
     datatypes::from_bottom(cx, &mut args, &mut work)?;
     // A step may free the type before the status is counted in it.
     if let (Flow::Messages(..), Some(recv)) = (&work.flow, &mut work.recv)
-        && let Some((_, twin)) = &recv.layout.blocks[0].datatype.owner
+        && let Some(owner) = &recv.layout.blocks[0].datatype.owner
         && cx.function.form != Form::Blocking
     {
-        recv.datatype = cx.datatype(twin);
+        recv.datatype = cx.datatype(&owner.written);
     }
     let (form, work) = (cx.function.form, Rc::new(work));
     if let (Some(send), Some(recv), false) = (&work.send, &work.recv, work.in_place)

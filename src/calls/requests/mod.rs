@@ -140,7 +140,6 @@ pub fn open_types<'a>(cx: &'a Context) -> impl Iterator<Item = &'a Datatype> {
 fn close(cx: &mut Context, var: Var) {
     let requests = &mut cx.state_mut().requests;
     requests.bytes -= requests.open.remove(&var).map_or(0, |request| request.bytes());
-    cx.state_mut().partitioned.forget(var);
     cx.forget(var);
 }
 
@@ -149,12 +148,11 @@ fn free(cx: &mut Context, var: Var) {
     close(cx, var);
     let release = Arg::release(var, CType::REQUEST, constant!("request_null"));
     cx.also("request_free", vec![release], Effect::FreeRequest(var));
-    if let Some(work) = work
-        && let Flow::Collective(collective) = &work.flow
-        && collective.lane != work.comm.id
-    {
-        cx.act(Effect::Retire(collective.lane));
-    }
+    let own_lane = work.and_then(|work| match &work.flow {
+        Flow::Collective(collective) => Some(collective.lane).filter(|it| *it != work.comm.id),
+        Flow::Messages(..) => cx.state_mut().partitioned.forget(var),
+    });
+    own_lane.into_iter().for_each(|lane| cx.act(Effect::Retire(lane)));
 }
 
 /// Refuses a use of a named buffer that an active request forbids.

@@ -5,11 +5,12 @@ use serde_bytes::ByteBuf;
 
 use super::history::History;
 use super::log::Reader;
+use super::part::{Listing, Parts};
 use super::spool::{Chunk, Cursor};
 use super::{Windows, time_of_day};
 use crate::judge::{Failure, RankOutcome};
 use crate::model::order::{Order, Tick, Timeline};
-use crate::model::window::{Exposure, Testimony, Verdict, Wrong, verdict, witness};
+use crate::model::window::{Testimony, Verdict, Wrong, verdict, witness};
 use crate::problem::Result;
 
 const PARCEL_BYTES: usize = 256 << 10;
@@ -41,6 +42,10 @@ pub struct Hearing {
 
 impl Hearing {
     pub fn new(mut windows: Windows, mut timeline: Timeline, ranks: usize) -> Self {
+        // A window that the library had to refuse ends as it began.
+        for (window, image) in std::mem::take(&mut windows.images) {
+            windows.shelve(window, &image, image.initial.clone(), 0);
+        }
         windows.clocks.resize(timeline.ticks.len(), time_of_day());
         windows.log_ticks(&mut timeline, windows.clocks.len());
         windows.ticks.seal(&mut windows.journal.spool);
@@ -85,8 +90,8 @@ impl Hearing {
     /// Judges this rank's windows, once every rank has told it all.
     pub fn judge(&self, outcome: &mut RankOutcome) -> Result<()> {
         let chunks = self.accounts.iter().flat_map(|it| it.ticks.iter().chain(&it.accesses));
-        let images = self.windows.images.iter().map(|image| &image.initial);
-        let is_short = chunks.chain(images.skip(1)).map(Chunk::len).sum::<usize>() <= SHORT;
+        let bytes = chunks.map(Chunk::len).sum::<usize>() + self.windows.archive.further_bytes;
+        let is_short = bytes <= SHORT;
         if is_short || !self.finds_an_order()? { self.judge_in_full(outcome) } else { Ok(()) }
     }
 
@@ -101,45 +106,44 @@ impl Hearing {
         })
     }
 
-    fn reader(&self, origin: usize) -> Reader<'_> {
-        let journal = &self.windows.journal;
-        Reader::new(&journal.spool, &self.accounts[origin].accesses, origin, &journal.parts)
-    }
-
-    /// A window that the library had to refuse ends as it began.
-    fn exposure(&self, index: usize) -> Result<Exposure> {
-        let (image, spool) = (&self.windows.images[index], &self.windows.journal.spool);
-        let (last, closed) = image.last.as_ref().map_or((&image.initial, 0), |it| (&it.0, it.1));
-        Ok(Exposure {
-            initial: spool.read(&image.initial)?.into(),
-            last: spool.read(last)?.into(),
-            closed,
-        })
+    fn reader<'a>(
+        &'a self,
+        origin: usize,
+        find: impl FnMut(u64) -> Result<Option<Listing>> + 'a,
+    ) -> Reader<'a> {
+        Reader::new(&self.windows.journal.spool, &self.accounts[origin].accesses, origin, find)
     }
 
     fn finds_an_order(&self) -> Result<bool> {
+        let (archive, spool) = (&self.windows.archive, &self.windows.journal.spool);
         let testimony = |rank| {
-            let mut reader = self.reader(rank);
+            let mut reader = self.reader(rank, archive.finder(spool));
             let deeds = Box::new(std::iter::from_fn(move || reader.read_deed().transpose()));
             Testimony { deeds, ticks: Box::new(self.ticks(rank)) }
         };
         let testimonies = (0..self.accounts.len()).map(testimony).collect();
-        witness(testimonies, self.windows.images.len(), &|index| self.exposure(index))
+        let mut closed = archive.reader(spool);
+        witness(testimonies, archive.len(), &mut |index| closed(index)?.exposure(spool))
     }
 
     fn judge_in_full(&self, outcome: &mut RankOutcome) -> Result<()> {
         let ranks = 0..self.accounts.len();
         let timeline = |rank| self.ticks(rank).map(|timed| Ok(timed?.0)).collect();
         let order = Order::new(&ranks.clone().map(timeline).collect::<Result<Vec<_>>>()?);
-        let mut histories = History::of_each(&self.windows.journal.parts);
-        ranks
-            .into_iter()
-            .try_for_each(|origin| History::add(&mut histories, self.reader(origin)))?;
+        let (archive, spool) = (&self.windows.archive, &self.windows.journal.spool);
+        let (mut closed, mut parts) = (archive.reader(spool), Parts::default());
+        for index in 0..archive.len() {
+            parts.add(closed(index)?.part);
+        }
+        let mut histories = History::of_each(&parts);
+        for origin in ranks {
+            History::add(&mut histories, self.reader(origin, |window| Ok(parts.find(window))))?;
+        }
         for (index, history) in histories.into_iter().enumerate() {
             history.verify(&order)?;
-            let (window, exposure) = (&history.part.window, self.exposure(index)?);
-            let basic = window.memory.datatype.uniform.expect("a predefined type");
-            match verdict(basic, &exposure.initial, &exposure.last, &history.accesses, &order) {
+            let (part, exposure) = (history.part, closed(index)?.exposure(spool)?);
+            match verdict(part.basic, &exposure.initial, &exposure.last, &history.accesses, &order)
+            {
                 Verdict::Explained => {}
                 Verdict::Undecided(why) => _ = outcome.skip.get_or_insert(why.to_owned()),
                 Verdict::Wrong(Wrong { by, step, message }) => {
@@ -148,7 +152,7 @@ impl Hearing {
                         None => "its window at the end".to_owned(),
                     };
                     let span =
-                        step.map_or(&window.span, |step| &history.spans[step as usize]).clone();
+                        step.map_or(&part.span, |step| &history.spans[step as usize]).clone();
                     outcome
                         .failure
                         .get_or_insert(Failure { span, text: format!("{whose}, {message}") });

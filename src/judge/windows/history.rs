@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::journal::{Journal, Part, Parts, Period};
+use super::journal::Journal;
 use super::log::{Reader, Told};
+use super::part::{Part, Parts, Period};
 use crate::diagnostic::Span;
 use crate::model::order::Order;
 use crate::model::window::{Access, Action, Flaw, flaw};
@@ -29,10 +30,10 @@ pub fn histories(journals: &mut BTreeMap<usize, Journal>) -> Result<Vec<History<
     for (origin, journal) in journals {
         for (target, log) in &journal.logs {
             if let Some(histories) = by_target.get_mut(target) {
-                let parts = &journals[target].parts;
+                let find = |window| Ok(journals[target].parts.find(window));
                 History::add(
                     histories,
-                    Reader::new(&journal.spool, &log.reel.chunks, *origin, parts),
+                    Reader::new(&journal.spool, &log.reel.chunks, *origin, find),
                 )?;
             }
         }
@@ -76,7 +77,7 @@ impl<'a> History<'a> {
     /// Refuses accesses that are erroneous.
     pub fn verify(&self, order: &Order) -> Result<()> {
         let part = self.part;
-        if let Some(flaw) = flaw(part.window.memory.stream_bytes(), &self.accesses, order) {
+        if let Some(flaw) = flaw(part.bytes, &self.accesses, order) {
             return Err(part.refusal(self, flaw));
         }
         for index in self.calls.iter().filter(|_| !part.has_forgotten) {
@@ -99,7 +100,7 @@ impl<'a> History<'a> {
 
 impl Part {
     fn refusal(&self, history: &History, flaw: Flaw) -> Problem {
-        let (rank, size) = (self.window.comm.world_rank(), self.window.memory.stream_bytes());
+        let (rank, size) = (self.rank, self.bytes);
         match flaw {
             Flaw::Outside { access, byte } => history
                 .label(
@@ -108,7 +109,7 @@ impl Part {
                     )),
                     access,
                 )
-                .label(&self.window.span, format!("the window has {size} bytes")),
+                .label(&self.span, format!("the window has {size} bytes")),
             Flaw::Conflict { accesses, byte, why } => {
                 let problem = Problem::new(format!(
                     "these accesses conflict at byte {byte} of rank {rank}'s window"
@@ -136,10 +137,10 @@ impl Part {
                     && run.displacement + run.bytes() as i64 <= bytes.end
             })
         };
-        if !self.window.is_dynamic || access.runs.is_empty() || attached.any(|a| holds_all(&a.0)) {
+        if !self.is_dynamic || access.runs.is_empty() || attached.any(|a| holds_all(&a.0)) {
             return Ok(());
         }
-        let rank = self.window.comm.world_rank();
+        let rank = self.rank;
         let problem = Problem::new(format!(
             "this access is not within memory that rank {rank} surely has attached"
         ));
@@ -156,7 +157,7 @@ impl Part {
                 if access.action.writes() && !access.completed.before(period.from, order) =>
             {
                 let problem = Problem::new("this access breaks a promise of `mode_noput`");
-                let promise = format!("rank {} promises it", self.window.comm.world_rank());
+                let promise = format!("rank {} promises it", self.rank);
                 Err(history.label(problem, access).label(&period.span, promise))
             }
             _ => Ok(()),

@@ -1,58 +1,17 @@
 //! One rank's record of its one-sided calls. The checker and the runner keep the same.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::log::{Log, Seen};
+use super::part::{Parts, Period};
 use super::spool::Spool;
 use crate::diagnostic::Span;
 use crate::model::order::{Tick, Timeline};
 use crate::model::window::{Lock, Time};
 use crate::plan::{OneSided, Reach, Route, Var, Window, WindowAccess, WindowEvent};
-
-/// A stretch of the target's time.
-pub(super) struct Period {
-    pub span: Span,
-    pub from: Time,
-    pub until: Option<Time>,
-}
-
-/// This rank's part of a window.
-pub struct Part {
-    pub window: Rc<Window>,
-    pub(super) attachments: Vec<(Range<i64>, Period)>,
-    /// When it has promised `mode_noput`.
-    pub(super) unwritten: Vec<Period>,
-    /// It had too many periods to keep, so no access is held against them.
-    pub(super) has_forgotten: bool,
-}
-
-impl Part {
-    pub(super) fn forget_periods_beyond(&mut self, most: usize) {
-        if self.attachments.len() + self.unwritten.len() > most {
-            (self.attachments, self.unwritten, self.has_forgotten) = (Vec::new(), Vec::new(), true);
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Parts {
-    pub all: Vec<Part>,
-    by_window: FxHashMap<u64, usize>,
-}
-
-impl Parts {
-    pub fn index(&self, window: u64) -> Option<usize> {
-        self.by_window.get(&window).copied()
-    }
-
-    pub(super) fn of(&mut self, window: &Window) -> &mut Part {
-        &mut self.all[self.by_window[&window.id]]
-    }
-}
 
 /// An access that has not been logged yet.
 pub struct Issued {
@@ -100,16 +59,7 @@ impl Journal {
         let now = self.now(rank, timeline);
         let period = |from| Period { span: span.clone(), from, until: None };
         match event {
-            WindowEvent::Fill { .. } => {
-                let (attachments, unwritten, has_forgotten) = Default::default();
-                self.parts.by_window.insert(window.id, self.parts.all.len());
-                self.parts.all.push(Part {
-                    window: window.clone(),
-                    attachments,
-                    unwritten,
-                    has_forgotten,
-                });
-            }
+            WindowEvent::Fill { .. } => _ = self.parts.of(window),
             WindowEvent::Access(access) => self.issue(span, window, access, loan, now),
             // With `mode_nocheck` the library takes no lock, so it protects nothing.
             &WindowEvent::Lock { target, exclusive, nocheck: false } => {

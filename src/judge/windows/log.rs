@@ -4,7 +4,8 @@ use std::rc::{Rc, Weak};
 
 use serde::{Deserialize, Serialize};
 
-use super::journal::{Issued, Parts};
+use super::journal::Issued;
+use super::part::Listing;
 use super::spool::{Chunk, Cursor, Reel, Spool};
 use crate::diagnostic::Span;
 use crate::model::Run;
@@ -120,18 +121,24 @@ pub enum Told {
 pub struct Reader<'a> {
     cursor: Cursor<'a>,
     origin: usize,
-    parts: &'a Parts,
+    /// Looks a window up among the target's.
+    find: Box<dyn FnMut(u64) -> Result<Option<Listing>> + 'a>,
     /// With their parts, and their runs in bytes from the start of those.
     sites: [Option<(usize, Site)>; SITES],
     clock: u64,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(spool: &'a Spool, chunks: &'a [Chunk], origin: usize, parts: &'a Parts) -> Self {
+    pub fn new(
+        spool: &'a Spool,
+        chunks: &'a [Chunk],
+        origin: usize,
+        find: impl FnMut(u64) -> Result<Option<Listing>> + 'a,
+    ) -> Self {
         Self {
             cursor: Cursor::new(spool, chunks),
             origin,
-            parts,
+            find: Box::new(find),
             sites: Default::default(),
             clock: 0,
         }
@@ -145,17 +152,19 @@ impl<'a> Reader<'a> {
         while let Some(record) = self.cursor.take()? {
             match record {
                 Record::Site(slot, mut site) => {
-                    self.sites[slot] = self.parts.index(site.window).map(|index| {
-                        let unit = self.parts.all[index].window.disp_unit;
-                        let start = site.disp.saturating_mul(unit).min(1 << 60);
-                        Rc::make_mut(&mut site.runs)
-                            .iter_mut()
-                            .for_each(|run| run.displacement += start);
-                        (index, site)
-                    });
+                    self.sites[slot] =
+                        (self.find)(site.window)?.map(|Listing { index, disp_unit }| {
+                            let start = site.disp.saturating_mul(disp_unit).min(1 << 60);
+                            Rc::make_mut(&mut site.runs)
+                                .iter_mut()
+                                .for_each(|run| run.displacement += start);
+                            (index, site)
+                        });
                 }
                 Record::Flush(window, at) => {
-                    let Some(window) = self.parts.index(window) else { continue };
+                    let Some(Listing { index: window, .. }) = (self.find)(window)? else {
+                        continue;
+                    };
                     return Ok(Some(Told::Flush { window, at: time(at) }));
                 }
                 Record::Access { site, issued, completed, lock, clock, operand, fetched } => {

@@ -3,23 +3,29 @@
 //! An origin cannot know what its get should fetch. It logs what it saw, and after the case each
 //! target judges all the accesses that were aimed at it.
 
+mod archive;
 mod data;
 mod hearing;
 mod history;
 mod journal;
 mod loan;
 mod log;
+mod part;
 mod spool;
 mod stock;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use rustc_hash::FxHashMap;
+
+use archive::{Archive, Closed};
 pub use data::Source;
 pub use hearing::{Hearing, Parcel};
 pub use history::histories;
 pub use journal::Journal;
 use loan::Loan;
 pub use log::Seen;
+pub use part::Part;
 use spool::{Chunk, Reel};
 pub use stock::{Share, Stock};
 
@@ -49,8 +55,9 @@ pub struct Windows {
     journal: Journal,
     source: Source,
     pool: Pool,
-    /// One for each of the journal's parts.
-    images: Vec<Image>,
+    /// Of the windows that are not closed.
+    images: FxHashMap<u64, Image>,
+    archive: Archive,
     /// Of the accesses that are not complete at their origin, each with its operand.
     loans: Vec<(Loan, Bytes)>,
     /// The places in `loans` that are free.
@@ -63,11 +70,11 @@ pub struct Windows {
 }
 
 struct Image {
-    /// `None` if it is the library's, or gone.
-    memory: Option<Box<Memory>>,
+    /// `None` if it is the library's.
+    memory: Option<Memory>,
     initial: Chunk,
-    /// With its clock.
-    last: Option<(Chunk, u64)>,
+    /// How many windows were closed before it was made.
+    elders: usize,
 }
 
 /// In nanoseconds. It is comparable between ranks, on other hosts roughly. No verdict rests on it.
@@ -79,12 +86,14 @@ fn time_of_day() -> u64 {
 impl Windows {
     /// `key` is the case's, from which default data is made.
     pub fn new(key: u64) -> Self {
-        let (journal, pool, images, loans, vacant, ticks, clocks, failure) = Default::default();
+        let (journal, pool, images, archive, loans, vacant, ticks, clocks, failure) =
+            Default::default();
         Self {
             journal,
             source: Source::new(key),
             pool,
             images,
+            archive,
             loans,
             vacant,
             ticks,
@@ -128,11 +137,12 @@ impl Windows {
                     let mut memory = Memory::new(&mut self.pool, 0, initial.len() as i64, offset);
                     memory.clear(FILLER);
                     machine.set(window.base, memory.address());
-                    Box::new(memory)
+                    memory
                 });
                 machine.store(machine.get(window.base), &initial);
                 let initial = self.journal.spool.keep(initial);
-                self.images.push(Image { memory, initial, last: None });
+                self.images
+                    .insert(window.id, Image { memory, initial, elders: self.archive.len() });
             }
             WindowEvent::Close => self.close(window, machine)?,
             WindowEvent::Point { var, from, bytes } => {
@@ -220,12 +230,19 @@ impl Windows {
     }
 
     fn close(&mut self, window: &Window, machine: &impl Machine) -> Result<()> {
-        let image = &mut self.images[self.journal.parts.index(window.id).expect("a filled window")];
+        let Some(image) = self.images.remove(&window.id) else { return Ok(()) };
         let mut last = vec![0; image.initial.len()];
         machine.load(machine.get(window.base), &mut last);
-        image.last = Some((self.journal.spool.keep(last), time_of_day()));
-        let Some(memory) = image.memory.take() else { return Ok(()) };
+        let last = self.journal.spool.keep(last);
+        self.shelve(window.id, &image, last, time_of_day());
+        let Some(memory) = image.memory else { return Ok(()) };
         let guards = memory.check_rest([(&window.memory, usize::MAX)].into_iter());
         self.record(&window.span, guards.map_err(|fault| fault.within("outside the window, ")))
+    }
+
+    fn shelve(&mut self, window: u64, image: &Image, last: Chunk, clock: u64) {
+        let (part, initial) = (self.journal.parts.remove(window), image.initial.clone());
+        let closed = Closed { part, initial, last, clock };
+        self.archive.add(closed, image.elders, &mut self.journal.spool);
     }
 }

@@ -18,6 +18,7 @@ pub struct Spool {
     file: Option<File>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Chunk {
     Held(Box<[u8]>),
     Stored { start: u64, length: usize },
@@ -64,7 +65,7 @@ impl Spool {
     }
 }
 
-fn unreadable(error: impl std::fmt::Display) -> Problem {
+pub fn unreadable(error: impl std::fmt::Display) -> Problem {
     Problem::new(format!("cannot read back the record of one-sided accesses: {error}"))
 }
 

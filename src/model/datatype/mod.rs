@@ -41,8 +41,8 @@ pub struct Datatype {
     pub uniform: Option<Basic>,
     /// Whether any number of this type is a plain array of `uniform` from `true_lb` on.
     pub dense: bool,
-    /// For a type that a step has made: the variable of its handle, and the type as it was written.
-    pub owner: Option<(u32, Rc<Datatype>)>,
+    /// For a type that a step has made.
+    pub owner: Option<Owner>,
     /// Whether `resized` has set its bounds, or those of a member.
     pub has_markers: bool,
     alignment: i64,
@@ -50,6 +50,16 @@ pub struct Datatype {
     weight: u64,
     pub parts: Vec<Part>,
     walked: runs::Walked,
+}
+
+#[derive(Clone, Debug)]
+pub struct Owner {
+    /// It holds the handle.
+    pub var: u32,
+    /// The same type without a handle.
+    pub written: Rc<Datatype>,
+    /// Whether a large-count constructor made it.
+    pub is_large: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -153,13 +163,14 @@ impl Datatype {
     }
 
     /// The same type, as the object in a variable.
-    pub fn held_in(self: &Rc<Self>, var: u32) -> Rc<Self> {
-        Rc::new(Self { owner: Some((var, self.clone())), ..Self::clone(self) })
+    pub fn held_in(self: &Rc<Self>, var: u32, is_large: bool) -> Rc<Self> {
+        let owner = Some(Owner { var, written: self.clone(), is_large });
+        Rc::new(Self { owner, ..Self::clone(self) })
     }
 
     #[inline]
     pub fn held(&self) -> Option<u32> {
-        self.owner.as_ref().map(|owner| owner.0)
+        self.owner.as_ref().map(|owner| owner.var)
     }
 
     pub fn extent(&self) -> i64 {

@@ -29,7 +29,7 @@ use super::order::{Moment, Order};
 use super::{Predefined, Run};
 
 /// A moment, made exact among one rank's own one-sided calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Time {
     pub moment: Moment,
     /// Grows with each of the rank's calls on the window.

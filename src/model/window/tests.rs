@@ -74,9 +74,9 @@ impl History {
                 ticks: Box::new(self.timelines[rank].iter().map(|tick| Ok((*tick, 0)))),
             }
         };
-        let load =
+        let mut load =
             |_| Ok(Exposure { initial: initial.to_vec(), last: last.to_vec(), closed: u64::MAX });
-        witness((0..self.timelines.len()).map(testimony).collect(), 1, &load).unwrap()
+        witness((0..self.timelines.len()).map(testimony).collect(), 1, &mut load).unwrap()
     }
 
     fn complaint(&self, initial: &[u8], last: &[u8]) -> (Option<(usize, u32)>, String) {

@@ -10,7 +10,7 @@ use super::code::{Expr, c};
 use super::data::{list, literal, numbers};
 use super::rank::Writer;
 use super::shared::Shared;
-use crate::judge::{Source, histories};
+use crate::judge::{Part, Source, histories};
 use crate::model::Block;
 use crate::model::window::{Access, Bytes};
 use crate::plan::{Buffer, Effect, OneSided, Route, Var, Window, WindowAccess, WindowEvent, Word};
@@ -70,10 +70,8 @@ impl Forecast {
             for access in &mut history.accesses {
                 access.operand = forecast.accesses[access.origin()][place(access)].inputs.clone();
             }
-            let (window, accesses) = (&history.part.window, &history.accesses);
-            let basic = window.memory.datatype.uniform.expect("a predefined type");
-            let (initial, last) =
-                forecast.windows.entry((window.comm.world_rank(), window.id)).or_default();
+            let (&Part { window, rank, basic, .. }, accesses) = (history.part, &history.accesses);
+            let (initial, last) = forecast.windows.entry((rank, window)).or_default();
             let found = outcome(basic, initial, accesses, &order);
             let mut races = !found.last.choices.is_empty();
             *last = found.last;

@@ -92,17 +92,14 @@ impl Readers {
 }
 
 /// Counts over the deeds that all lanes have read ahead.
+#[derive(Default)]
 pub struct Wanted {
     pub deeds: usize,
-    by_window: Vec<u32>,
+    by_window: FxHashMap<usize, u32>,
     readers: FxHashMap<Sample, Readers>,
 }
 
 impl Wanted {
-    pub fn new(windows: usize) -> Self {
-        Self { deeds: 0, by_window: vec![0; windows], readers: FxHashMap::default() }
-    }
-
     pub fn readers(&self, sample: Sample) -> Readers {
         self.readers.get(&sample).copied().unwrap_or_default()
     }
@@ -112,12 +109,12 @@ impl Wanted {
     }
 
     pub fn concerns(&self, window: usize) -> bool {
-        self.by_window[window] > 0
+        self.by_window.contains_key(&window)
     }
 
     fn add(&mut self, ahead: &Ahead) {
         self.deeds += 1;
-        self.by_window[ahead.deed.window] += 1;
+        *self.by_window.entry(ahead.deed.window).or_default() += 1;
         if let Some(readers) = ahead.wants.map(|sample| self.readers.entry(sample).or_default()) {
             readers.count += 1;
             readers.ranks |= 1 << (ahead.deed.access.origin() % 64);
@@ -126,7 +123,10 @@ impl Wanted {
 
     fn remove(&mut self, ahead: &Ahead) {
         self.deeds -= 1;
-        self.by_window[ahead.deed.window] -= 1;
+        match self.by_window.entry(ahead.deed.window) {
+            Entry::Occupied(only) if *only.get() == 1 => _ = only.remove(),
+            several => _ = several.and_modify(|count| *count -= 1),
+        }
         match ahead.wants.map(|sample| self.readers.entry(sample)) {
             Some(Entry::Occupied(only)) if only.get().count == 1 => drop(only.remove()),
             Some(Entry::Occupied(several)) => several.into_mut().count -= 1,

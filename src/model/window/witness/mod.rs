@@ -39,16 +39,16 @@ pub struct Testimony<'a> {
 }
 
 /// Whether an order was found for all of the rank's `windows`, each of which `load` describes.
-pub fn witness(
-    testimonies: Vec<Testimony>,
+pub fn witness<'a>(
+    testimonies: Vec<Testimony<'a>>,
     windows: usize,
-    load: &dyn Fn(usize) -> Result<Exposure>,
+    load: &'a mut dyn FnMut(usize) -> Result<Exposure>,
 ) -> Result<bool> {
     let ranks = testimonies.len();
     let mut play = Play {
         lanes: testimonies.into_iter().map(|testimony| Lane::new(testimony, ranks)).collect(),
         queue: Vec::new(),
-        wanted: Wanted::new(windows),
+        wanted: Wanted::default(),
         gates: Gates::default(),
         panes: FxHashMap::default(),
         is_over: vec![false; windows],
@@ -69,7 +69,7 @@ pub fn witness(
     for window in (0..windows).filter(|window| !play.is_over[*window]) {
         let is_final = match play.panes.get(&window) {
             Some(pane) => pane.is_final(),
-            None => Pane::new(load(window)?, 0).is_final(),
+            None => Pane::new((play.load)(window)?, 0).is_final(),
         };
         if !is_final {
             return Ok(false);
@@ -99,7 +99,7 @@ struct Play<'a> {
     panes: FxHashMap<usize, Pane>,
     /// By window, whether it has reached its last contents and was dropped.
     is_over: Vec<bool>,
-    load: &'a dyn Fn(usize) -> Result<Exposure>,
+    load: &'a mut dyn FnMut(usize) -> Result<Exposure>,
     /// How many deeds have been taken.
     turn: u64,
     guide: Guide,

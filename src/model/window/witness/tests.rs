@@ -68,8 +68,9 @@ fn has_witness(
         deeds: Box::new(lane.into_iter().map(Ok)),
         ticks: Box::new(std::iter::empty()),
     };
-    let load = |_| Ok(Exposure { initial: initial.clone(), last: held.clone(), closed: u64::MAX });
-    witness(lanes.into_iter().map(testimony).collect(), 1, &load).unwrap()
+    let mut load =
+        |_| Ok(Exposure { initial: initial.clone(), last: held.clone(), closed: u64::MAX });
+    witness(lanes.into_iter().map(testimony).collect(), 1, &mut load).unwrap()
 }
 
 #[test]

@@ -3,12 +3,15 @@
 //! Messages on one channel cannot overtake each other, so both ends give the same message the
 //! same number without talking. Default data is made from that number.
 
+mod tallies;
+
 use std::cell::Cell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use super::random::mix;
+use tallies::Tallies;
 
 /// Ranks are the world's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,10 +56,10 @@ pub struct Tally {
 }
 
 impl Tally {
-    fn of_channel(case_key: u64, channel: Channel) -> Self {
+    fn of_channel(case_key: u64, channel: Channel, count: u64) -> Self {
         let ends = u64::from(channel.from) << 32 | u64::from(channel.to);
         let (seed, salt) = (mix(case_key ^ channel.comm, ends), (channel.tag as u64) << 32);
-        Self { seed, salt, count: Rc::default() }
+        Self { seed, salt, count: Rc::new(count.into()) }
     }
 
     /// Of the next message or call.
@@ -82,28 +85,27 @@ impl Tally {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Ledger {
     case_key: u64,
-    sent: FxHashMap<Channel, Tally>,
-    received: FxHashMap<Channel, Tally>,
+    sent: Tallies,
+    received: Tallies,
     collectives: FxHashMap<u64, Tally>,
 }
 
 impl Ledger {
     pub fn new(case_key: u64) -> Self {
-        let (sent, received) = Default::default();
-        Self { case_key, sent, received, collectives: FxHashMap::default() }
+        Self { case_key, ..Self::default() }
     }
 
     #[inline]
     pub fn sent(&mut self, channel: Channel) -> &Tally {
-        self.sent.entry(channel).or_insert_with(|| Tally::of_channel(self.case_key, channel))
+        self.sent.of(self.case_key, channel)
     }
 
     #[inline]
     pub fn received(&mut self, channel: Channel) -> &Tally {
-        self.received.entry(channel).or_insert_with(|| Tally::of_channel(self.case_key, channel))
+        self.received.of(self.case_key, channel)
     }
 
     /// A lane is a communicator, or a persistent request.
@@ -132,8 +134,8 @@ impl Ledger {
 
     /// Forgets a communicator that will not be used again.
     pub fn retire(&mut self, comm: u64) {
-        self.sent.retain(|channel, _| channel.comm != comm);
-        self.received.retain(|channel, _| channel.comm != comm);
+        self.sent.retire(comm);
+        self.received.retire(comm);
         self.collectives.remove(&comm);
     }
 
