@@ -1,4 +1,4 @@
-//! Finds the loops whose iterations all make the same calls, so that only one need be planned.
+//! Plans loops ahead: one iteration where all make the same calls, and otherwise many at once.
 
 use std::rc::Rc;
 
@@ -13,14 +13,14 @@ const FEW: usize = 16;
 const MANY: usize = 1000;
 /// The first iterations may differ, since they make the datatypes.
 const TRIES: u8 = 3;
-/// The most work and ops of one iteration, which bounds the memory of its tape.
+/// The most work and ops of one tape, which bounds its memory.
 const HEAVIEST: i64 = 30_000;
 
-/// Ops that are planned ahead: one iteration or its start, with the loops inside it unrolled.
+/// Ops that are planned ahead, with the loops among them unrolled.
 #[derive(Default)]
 pub struct Tape {
     pub ops: Vec<Rc<Op>>,
-    /// For each op, the variables of those inner loops.
+    /// For each op, the variables of those loops.
     pub positions: Vec<Rc<str>>,
     /// Whether each iteration that is left makes these calls too.
     pub repeats: bool,
@@ -56,16 +56,24 @@ impl Planner {
     pub fn repetition(&mut self) -> Result<Option<Tape>> {
         self.replay.level = None;
         self.replay.problem.take().map_or(Ok(()), Err)?;
-        Ok(self.lap()?.map(|lap| self.record(&lap)))
+        while self.is_between_steps() {
+            if let Some(lap) = self.begin_lap() {
+                return Ok(Some(self.record(&lap)));
+            }
+            if (FEW + 1..=MANY).contains(&self.iterations_left()) {
+                return Ok(Some(self.unroll()));
+            }
+            self.step().map_err(|problem| self.locate(problem))?;
+        }
+        Ok(None)
     }
 
     /// For a caller that makes no tapes: call it before each `advance`, and `pass_lap` after a lap.
     #[inline]
     pub(crate) fn lap(&mut self) -> Result<Option<Lap>> {
-        while self.ready.is_empty() && !self.frames.is_empty() {
-            if let Some(tries) = self.count_try() {
-                let (level, footing) = (self.frames.len(), self.footing());
-                return Ok(Some(Lap { level, is_first: tries == 1, footing }));
+        while self.is_between_steps() {
+            if let Some(lap) = self.begin_lap() {
+                return Ok(Some(lap));
             }
             self.step().map_err(|problem| self.locate(problem))?;
         }
@@ -105,14 +113,19 @@ impl Planner {
             if *tries < TRIES && length - next > least && !node.reads(node.loops[*depth].slot))
     }
 
-    /// Which try of the loop begins here, if any. One that reads its name uses up its tries, so
-    /// that it is not searched for that each time.
     #[inline]
-    fn count_try(&mut self) -> Option<u8> {
+    fn is_between_steps(&self) -> bool {
+        self.ready.is_empty() && !self.frames.is_empty()
+    }
+
+    /// A loop that reads its name uses up its tries, so that it is not searched for that each time.
+    #[inline]
+    fn begin_lap(&mut self) -> Option<Lap> {
         let may_repeat = self.may_repeat(FEW);
         let Some(Frame::Loop { tries, .. }) = self.frames.last_mut() else { return None };
         *tries = if may_repeat { *tries + 1 } else { TRIES };
-        may_repeat.then_some(*tries)
+        let is_first = *tries == 1;
+        may_repeat.then(|| Lap { level: self.frames.len(), is_first, footing: self.footing() })
     }
 
     fn footing(&self) -> Footing {
@@ -122,30 +135,45 @@ impl Planner {
 
     /// Plans the next iteration, or as much of it as is wise.
     fn record(&mut self, lap: &Lap) -> Tape {
-        let (mut tape, level, fuel) = (Tape::default(), lap.level, self.fuel.left());
-        loop {
+        let (tape, is_whole) = self.plan_within(lap.level, MANY);
+        Tape { repeats: is_whole && lap.footing == self.footing(), ..tape }
+    }
+
+    /// Plans the rest of the loop, or as much of it as is wise. Where ranks share cores, planning
+    /// between the calls would run from a cold cache.
+    fn unroll(&mut self) -> Tape {
+        self.plan_within(self.frames.len() - 1, FEW).0
+    }
+
+    /// Plans until the rank is back in `level` frames, and says whether it got there. It stops
+    /// before a loop that may repeat itself for over `least` iterations.
+    fn plan_within(&mut self, level: usize, least: usize) -> (Tape, bool) {
+        let (mut tape, fuel, mut position) = (Tape::default(), self.fuel.left(), None);
+        let is_whole = loop {
+            position.take_if(|_| matches!(self.frames.last(), Some(Frame::Loop { .. })));
             if let Err(problem) = self.step() {
                 self.replay.problem = Some(self.locate(problem));
-                break;
+                break false;
             }
             // The executor must hand a mark to its caller.
             if self.ready.iter().any(|op| matches!(op.effect, Effect::Mark(_))) {
-                break;
+                break false;
             }
             if !self.ready.is_empty() {
-                let position = Rc::from(self.position_within(level..self.frames.len()));
+                let inner = || Rc::<str>::from(self.position_within(level..self.frames.len()));
+                let position = position.get_or_insert_with(inner).clone();
                 tape.ops.extend(self.ready.drain(..));
                 tape.positions.resize(tape.ops.len(), position);
             }
             if self.frames.len() == level {
-                tape.repeats = lap.footing == self.footing();
-                break;
+                break true;
             }
-            if fuel - self.fuel.left() + tape.ops.len() as i64 > HEAVIEST || self.may_repeat(MANY) {
-                break;
+            if fuel - self.fuel.left() + tape.ops.len() as i64 > HEAVIEST || self.may_repeat(least)
+            {
+                break false;
             }
-        }
+        };
         self.replay.level = Some(level);
-        tape
+        (tape, is_whole)
     }
 }

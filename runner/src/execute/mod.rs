@@ -107,7 +107,7 @@ impl<'a> Executor<'a> {
         while !self.outcome.abandoned {
             let next = match self.script.repetition() {
                 Ok(Some(tape)) => {
-                    self.play(&tape);
+                    self.play(tape);
                     continue;
                 }
                 Ok(None) => self.script.next_op(),
@@ -228,11 +228,12 @@ impl<'a> Executor<'a> {
         match fault {
             Fault::Library(_) if self.outcome.failure.is_some() => {}
             Fault::Library(text) => {
-                let text = match (self.script.position(), self.inner_loops.as_deref()) {
-                    (none, _) if none.is_empty() => text,
-                    (position, None | Some("")) => format!("{text}, with {position}"),
-                    (outer, Some(inner)) => format!("{text}, with {outer}, {inner}"),
-                };
+                let text =
+                    match (&*self.script.position(), self.inner_loops.as_deref().unwrap_or("")) {
+                        ("", "") => text,
+                        (loops, "") | ("", loops) => format!("{text}, with {loops}"),
+                        (outer, inner) => format!("{text}, with {outer}, {inner}"),
+                    };
                 self.fail(Failure { span: span.clone(), text });
             }
             Fault::Spec(problem) => {

@@ -22,12 +22,18 @@ enum Way {
 }
 
 impl Executor<'_> {
-    pub(super) fn play(&mut self, tape: &Tape) {
-        match tape.repeats {
-            true => self.repeat(tape).ok(),
-            false => (0..tape.ops.len()).try_for_each(|index| self.run_taped(tape, index)).ok(),
-        };
+    pub(super) fn play(&mut self, tape: Tape) {
+        if tape.repeats { self.repeat(&tape) } else { self.play_once(tape) }.ok();
         self.inner_loops = None;
+    }
+
+    /// Each op goes once it is made, since it may hold one of the few user operations.
+    fn play_once(&mut self, tape: Tape) -> Progress {
+        tape.ops.into_iter().zip(tape.positions).try_for_each(|(op, loops)| {
+            position::count_op();
+            self.inner_loops = Some(loops);
+            self.run(&op)
+        })
     }
 
     fn repeat(&mut self, tape: &Tape) -> Progress {

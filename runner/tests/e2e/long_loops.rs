@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Project, RUNNER, Ran, setting};
+use crate::support::{Project, RUNNER, Ran, library, setting};
 
 const MESSAGE: &str = r#"
     { call = "send", dest = 1, tag = "j", type = "int", count = 4, if = "rank == 0" },
@@ -50,6 +50,18 @@ fn one_wrong_message_is_placed_in_every_loop() {
 }
 
 #[test]
+fn a_loop_that_reads_its_name_keeps_its_place() {
+    let alone = format!(r#"{{ for = "j in 0..40", steps = [{MESSAGE}] }}"#);
+    caught("recv_flips_byte@30", &alone, "with j = 30 ");
+    let twice = format!(r#"{{ for = "k in 0..2", steps = [{MESSAGE}] }}, {MESSAGE}"#);
+    let around = format!(r#"{{ for = "j in 0..40", steps = [{twice}] }}"#);
+    caught("recv_flips_byte@31", &around, "with j = 10, k = 1 ");
+    caught("recv_flips_byte@32", &around, "with j = 10 ");
+    let within = format!(r#"{{ for = ["k in 0..2", "j in 0..40"], steps = [{MESSAGE}] }}"#);
+    caught("recv_flips_byte@70", &within, "with k = 1, j = 30 ");
+}
+
+#[test]
 fn a_loop_that_does_not_repeat_itself_keeps_its_place() {
     // Each request is new, so no iteration stands for the next.
     let request = r#"{ call = "ibarrier" }, { call = "waitall" },"#;
@@ -72,7 +84,9 @@ fn only_operations_that_have_a_name_count_towards_their_limit() {
         { call = "allreduce", op = "o", type = "int", count = 3 },
         { call = "op_free", op = "o" },
     ] },"#;
-    Project::with_steps(looped).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    for steps in [looped.to_owned(), format!(r#"{{ for = "j in 0..20", steps = [{looped}] }}"#)] {
+        Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    }
     let create = |k| format!(r#"{{ call = "op_create", formula = "a", as = "o{k}" }},"#);
     let named = |count| Project::with_steps(&(0..count).map(create).collect::<String>());
     named(16).mpirun(2, &["specs"]).exits(0).says("1 pass");
@@ -115,6 +129,64 @@ fn data_is_judged_past_the_promises_that_a_window_keeps() {
     let steps = on_a_window(10_500, &promising);
     Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
     caught("put_dropped@10400", &steps, "element 0: expected ");
+}
+
+/// Each round has a window of its own, and now and then one that lasts is used too.
+const FRESH: &str = r#"
+    { call = "win_create", type = "char", count = 20, as = "v" },
+    { call = "win_fence", win = "v" },
+    { call = "put", win = "v", target = "1 - rank", type = "char", count = 13 },
+    { call = "win_fence", win = "v" },
+    { call = "win_free", win = "v" },
+    { if = "k % 300 == 0", steps = [
+        { call = "win_lock", win = "w", target = 0 },
+        { call = "get", win = "w", target = 0, type = "char", count = 13 },
+        { call = "win_unlock", win = "w", target = 0 },
+    ] },"#;
+
+#[test]
+fn every_one_of_many_windows_is_judged() {
+    let steps = on_a_window(700, FRESH);
+    Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    for fault in ["put_dropped@0", "put_dropped@300", "put_dropped@699"] {
+        caught(fault, &steps, "its window at the end, element 0: expected ");
+    }
+    caught("get_flips_byte@2", &steps, "its window as rank ");
+}
+
+#[test]
+fn a_tag_keeps_its_count_among_many() {
+    let steps = format!(r#"{{ for = ["k in 0..2", "j in 0..20000"], steps = [{MESSAGE}] }}"#);
+    Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    caught("recv_flips_byte@20005", &steps, "with k = 1, j = 5 ");
+}
+
+#[test]
+fn a_freed_partitioned_request_takes_no_other_count_along() {
+    let pair = |peer: &str, tag: u8| {
+        format!(
+            r#"{{ call = "psend_init", dest = "{peer}", tag = {tag}, partitions = 1, type = "int", count = 3, as = "s{tag}" }},
+               {{ call = "precv_init", source = "{peer}", tag = {tag}, partitions = 1, type = "int", count = 3, as = "r{tag}" }},"#
+        )
+    };
+    let round = r#"{ call = "startall", requests = ["s1", "r1"] },
+        { call = "pready", request = "s1", partition = 0 },
+        { call = "wait", request = "s1" },"#;
+    let rest = format!(
+        r#"{round}
+           {{ call = "wait", request = "r1" }},
+           {{ call = "request_free", request = "s2", if = "rank == 0" }},
+           {round}
+           {{ call = "request_free", request = "s1" }},
+           {{ call = "wait", request = "r1" }},"#
+    );
+    let verdict = if library() == "openmpi-4" { "1 skip" } else { "1 pass" };
+    for peer in ["1 - rank", "rank"] {
+        Project::with_steps(&(pair(peer, 1) + &pair(peer, 2) + &rest))
+            .mpirun(2, &["specs"])
+            .exits(0)
+            .says(verdict);
+    }
 }
 
 #[test]
@@ -182,7 +254,9 @@ fn memory_does_not_follow_the_loop_count() {
     let least = megabytes(&on_a_window(1, LOCKED));
     let windows = [(30_000, LOCKED), (30_000, FENCED), (10_000, &padded), (20_000, SUMMED)];
     let objects = [(5_000, scratch), (250_000, handles), (5_000, called_back)];
-    for (rounds, steps) in windows.into_iter().chain(objects) {
+    let tagged = MESSAGE.replace(r#""j""#, r#""2 * k""#)
+        + r#"{ call = "comm_get_attr", key = "tag_ub", at_least = 1000000, if = "k == 0" },"#;
+    for (rounds, steps) in windows.into_iter().chain(objects).chain([(500_000, &*tagged)]) {
         let more = megabytes(&on_a_window(rounds, steps)).saturating_sub(least);
         assert!(more < 25, "{more} MB more for {steps}");
     }
