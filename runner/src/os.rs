@@ -145,6 +145,13 @@ pub fn signal_group(leader: &std::process::Child, signal: c_int) {
     unsafe { libc::killpg(leader.id() as libc::pid_t, signal) };
 }
 
+/// Lets this thread's sleeps, and those of threads that it starts, end so much later. Zero is the
+/// default.
+pub fn allow_oversleeping(slack: Duration) {
+    // SAFETY: this option takes one integer.
+    unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, slack.as_nanos() as libc::c_ulong) };
+}
+
 /// Removes Rust's handlers for memory faults.
 pub fn default_fault_signals() {
     for signal in [libc::SIGSEGV, libc::SIGBUS] {

@@ -95,6 +95,7 @@ impl Job {
             outcomes.entry(rank).or_default().readings = Some(readings);
         }
         let result = case_result(case, &Vec::from_iter(outcomes));
+        self.coordinator.doze();
         Ok(CaseResult { verdict: self.coordinator.broadcast(result.verdict)?, ..result })
     }
 

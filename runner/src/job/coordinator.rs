@@ -3,6 +3,8 @@
 //! The library under test carries them but is not trusted: they are checksummed, and use nothing
 //! but byte messages between two ranks. None may be sent while counters are measured.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -89,6 +91,18 @@ impl Coordinator {
             .rev()
             .try_for_each(|child| self.exchange(Some((child, &value)), None).map(drop))?;
         Ok(value)
+    }
+
+    /// Call it before a `broadcast` that some rank has yet to work for. A rank that spins in the
+    /// library takes time from those that share its core. No spec's call may need its progress.
+    pub fn doze(&self) {
+        const SPIN: Duration = Duration::from_millis(1);
+        /// Then the receive takes over, so nothing rests on the library's probe.
+        const LONGEST: Duration = Duration::from_secs(1);
+        let (Some(parent), began) = (self.tree().1, Instant::now()) else { return };
+        while !self.session.has_message(parent) && began.elapsed() < LONGEST {
+            std::thread::sleep(began.elapsed().saturating_sub(SPIN) / 32);
+        }
     }
 
     /// `gather`, on every rank. It is also a barrier.

@@ -86,6 +86,16 @@ pub fn let_others_exit(longest: Duration) {
     }
 }
 
+/// Open MPI's ranks wait in `MPI_Init` by waking every 0.1 ms. Where many share a core, that takes
+/// a fifth of the launch from those that they wait for, so they sleep longer until `start` is over.
+pub fn with_longer_sleeps<T>(start: impl FnOnce() -> T) -> T {
+    let rivals = number("OMPI_COMM_WORLD_LOCAL_SIZE").unwrap_or(0) / cores();
+    crate::os::allow_oversleeping(Duration::from_micros(100) * rivals.min(30) as u32);
+    let started = start();
+    crate::os::allow_oversleeping(Duration::ZERO);
+    started
+}
+
 fn wrong_launcher(symptom: &str) -> Diagnostic {
     Diagnostic::new(format!("{symptom}: the launcher is not {}'s", crate::mpi::identify()))
         .hint("use the `mpirun` that came with this library; `runner test` finds it by itself")

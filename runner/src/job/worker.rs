@@ -58,7 +58,8 @@ pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
         crate::os::default_fault_signals();
     }
     let start = || -> Result<_> {
-        let session = Session::start(work.setting(), conduct.yields || launched::is_crowded())?;
+        let yields = conduct.yields || launched::is_crowded();
+        let session = launched::with_longer_sleeps(|| Session::start(work.setting(), yields))?;
         let coordinator = Coordinator { session };
         let greeting = work.find_seat(&coordinator)?;
         guard.write_all(&postcard::to_stdvec(&(coordinator.rank(), &greeting))?)?;
@@ -196,7 +197,9 @@ impl Worker {
                     Err(problem) => invalid = invalid.or_else(|| Some(case.spec.explain(problem))),
                 }
             }
-            if let Some((_, invalid)) = self.job.coordinator.share(invalid)?.into_iter().next() {
+            let first = self.job.coordinator.gather(invalid)?.into_iter().next();
+            self.job.coordinator.doze();
+            if let Some((_, invalid)) = self.job.coordinator.broadcast(first)? {
                 return self.write(Entry::Refused(invalid)).map(|()| false);
             }
         }

@@ -10,6 +10,7 @@ unsafe extern "C" {
     fn mpispec_init(rank: *mut c_int, size: *mut c_int) -> c_int;
     fn mpispec_finalize() -> c_int;
     safe fn mpispec_yield_when_idle();
+    fn mpispec_has_message(source: c_int) -> c_int;
     fn mpispec_exchange(
         out: *const c_void,
         out_bytes: c_int,
@@ -49,6 +50,12 @@ impl Session {
             bail!("MPI_Finalize failed");
         }
         Ok(())
+    }
+
+    /// Whether `exchange` has something to receive from that rank.
+    pub fn has_message(&self, source: usize) -> bool {
+        // SAFETY: it takes one integer, and MPI is initialised.
+        unsafe { mpispec_has_message(source as c_int) != 0 }
     }
 
     /// Sends and receives at once, on the runner's private communicator. Each is under 2 GiB.

@@ -131,6 +131,13 @@ int mpispec_finalize(void)
     return MPI_Finalize();
 }
 
+/* An error counts as a message, so that the receive meets it. */
+int mpispec_has_message(int source)
+{
+    int flag = 0;
+    return PMPI_Iprobe(source, 0, private_world, &flag, MPI_STATUS_IGNORE) != MPI_SUCCESS || flag;
+}
+
 /* A negative rank means that there is nothing to send, or to receive. */
 int mpispec_exchange(const void *out, int out_bytes, int dest, void *in, int in_bytes, int source)
 {
