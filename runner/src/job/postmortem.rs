@@ -68,9 +68,7 @@ pub fn is_only_interrupted(ranks: &[Remains]) -> bool {
 impl Postmortem<'_> {
     /// With the function that is most to blame.
     pub fn verdict(&self) -> (CaseResult, Option<Function>) {
-        let here = self.ranks.iter().filter(|it| it.position.case == self.serial);
-        let outcomes: Vec<_> =
-            here.filter_map(|it| Some((it.rank, it.outcome()?.clone()))).collect();
+        let outcomes = self.outcomes();
         let mut result = case_result(self.case, &outcomes);
         let ended = |ending| self.ranks.iter().find(|it| it.ending == Some(ending));
         let mut dead: Vec<_> = self.ranks.iter().filter(|it| it.has_died()).collect();
@@ -97,14 +95,21 @@ impl Postmortem<'_> {
         (CaseResult { verdict, reason: None, data_checked: false, ..result }, function)
     }
 
-    /// Where each rank was, in one line.
+    fn outcomes(&self) -> Vec<(usize, RankOutcome)> {
+        let here = self.ranks.iter().filter(|it| it.position.case == self.serial);
+        here.filter_map(|it| Some((it.rank, it.outcome()?.clone()))).collect()
+    }
+
+    /// Where each rank was and what it had found wrong, in one line.
     pub fn whereabouts(&self) -> String {
-        let findings = self.findings(&self.ranks.iter().collect::<Vec<_>>(), |_| "was".into()).0;
-        let lines = findings.into_iter().map(|Finding { at, message }| match at {
-            Some(at) => format!("{message} ({}:{})", at.path, at.line),
-            None => message,
-        });
-        some_of(lines, 4)
+        let places = in_one_line(self.findings(&Vec::from_iter(self.ranks), |_| "was".into()).0);
+        let mut outcomes = self.outcomes();
+        outcomes.retain(|(_, outcome)| outcome.failure.is_some());
+        if outcomes.is_empty() {
+            return places;
+        }
+        let wrong = in_one_line(case_result(self.case, &outcomes).findings);
+        format!("{places}; wrong before that: {wrong}")
     }
 
     /// The ranks that had not got through their steps, unless all had. The rest go into a note.
@@ -183,6 +188,14 @@ impl Postmortem<'_> {
         };
         Place { is_step: true, function: found.map(|(function, _)| function), text }
     }
+}
+
+fn in_one_line(findings: Vec<Finding>) -> String {
+    let lines = findings.into_iter().map(|Finding { at, message }| match at {
+        Some(at) => format!("{message} ({}:{})", at.path, at.line),
+        None => message,
+    });
+    some_of(lines, 4)
 }
 
 fn death(rank: &Remains) -> String {

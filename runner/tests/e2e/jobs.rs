@@ -60,6 +60,18 @@ fn a_hang_shows_the_wrong_result_that_came_before_it() {
 }
 
 #[test]
+fn an_interruption_shows_the_wrong_result_that_came_before_it() {
+    let project = Project::with_steps(
+        r#"{ call = "allreduce", op = "sum", type = "int", count = 1 },
+           { call = "bcast", root = 0, type = "int", count = 1 },"#,
+    );
+    let mut command = project.command(&setting("MPIRUN"));
+    command.args(["-n", "1", "env"]).args(mishap("allreduce_is_lost_and_bcast_interrupted"));
+    let ran = Ran::from(command.args([RUNNER, "specs"]));
+    ran.exits(1).says("was in MPI_Bcast").says("wrong before that: rank 0, element 0: expected");
+}
+
+#[test]
 fn a_rank_that_gives_up_does_not_wait_for_the_timeout() {
     let project = Project::with_spec(SPEC);
     launch(&project, &mishap("bcast_fails_on_rank_1"), &["--timeout", "9999"])

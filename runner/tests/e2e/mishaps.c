@@ -1,6 +1,7 @@
 /* Ways for a job to go wrong that no spec is expected to find. MISHAP names one. */
 #include <fcntl.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +41,8 @@ int MPI_Finalize(void)
 
 int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
 {
+    if (is("allreduce_is_lost_and_bcast_interrupted"))
+        return MPI_SUCCESS;
     is_damaged = is("allreduce_damages_bcast");
     return PMPI_Allreduce(in, out, count, type, op, comm);
 }
@@ -48,6 +51,12 @@ int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm com
 {
     if (is_damaged)
         return MPI_SUCCESS;
+    if (is("allreduce_is_lost_and_bcast_interrupted")) {
+        /* As a launcher does when some rank has called MPI_Abort. */
+        kill(getppid(), SIGTERM);
+        for (;;)
+            pause();
+    }
     if (is_on_rank_1("bcast_is_left_out"))
         return MPI_SUCCESS;
     if (is_on_rank_1("bcast_fails_on_rank_1"))
