@@ -93,7 +93,7 @@ impl<'a> Context<'a> {
         &mut self.planner.state
     }
 
-    /// For a change that `State::open_epochs` shows. A loop that undoes it can still be replayed.
+    /// For a change that `State::open_epochs` or `fences` shows. A loop that undoes it can be replayed.
     pub fn epochs_mut(&mut self) -> &mut State {
         self.planner.epoch_changes += 1;
         self.state_mut()

@@ -135,8 +135,11 @@ impl Planner {
 
     /// Plans the next iteration, or as much of it as is wise.
     fn record(&mut self, lap: &Lap) -> Tape {
+        let fences = self.state.fences();
         let (tape, is_whole) = self.plan_within(lap.level, MANY);
-        Tape { repeats: is_whole && lap.footing == self.footing(), ..tape }
+        // A fence's op has its number in it.
+        let is_alike = lap.footing == self.footing() && fences == self.state.fences();
+        Tape { repeats: is_whole && is_alike, ..tape }
     }
 
     /// Plans the rest of the loop, or as much of it as is wise. Where ranks share cores, planning

@@ -6,6 +6,7 @@ use crate::support::{check, phase, refused, valid};
 
 const LONG: usize = 10_000_000;
 const WINDOW: &str = "{ call = 'win_create', type = 'int', count = 4, as = 'w' },";
+const FENCE: &str = "{ call = 'win_fence', win = 'w' },";
 
 fn looped(times: impl std::fmt::Display, steps: &str) -> String {
     format!("{{ for = 'k in 0..{times}', steps = [{steps}] }},")
@@ -30,12 +31,12 @@ fn locked(kind: &str, target: &str, steps: &str) -> String {
     )
 }
 
+fn bare_access(call: &str) -> String {
+    format!("{{ call = '{call}', win = 'w', target = 0, type = 'int', count = 1 }},")
+}
+
 fn access(call: &str, kind: &str) -> String {
-    locked(
-        kind,
-        "0",
-        &format!("{{ call = '{call}', win = 'w', target = 0, type = 'int', count = 1 }},"),
-    )
+    locked(kind, "0", &bare_access(call))
 }
 
 #[test]
@@ -48,6 +49,7 @@ fn a_loop_that_repeats_itself_is_proved_whole() {
         looped(3000, &looped(3000, sum).replace("k in", "j in")),
         on(0, &looped(LONG, &send("1"))) + &on(1, &looped(LONG, &recv("0"))),
         WINDOW.to_owned() + &looped(LONG, &access("put", "exclusive")),
+        [WINDOW, FENCE, &looped(LONG, &(on(1, &bare_access("put")) + FENCE))].concat(),
     ] {
         assert_eq!(check(&phase(&steps), 2), Ok(Thoroughness::Whole), "{steps}");
     }
@@ -103,6 +105,12 @@ fn a_conflict_with_the_next_iteration_is_found() {
 }
 
 #[test]
+fn a_conflict_in_a_fence_epoch_that_spans_two_iterations_is_found() {
+    let round = on(0, &bare_access("put")) + FENCE + &on(1, &bare_access("get"));
+    refused(&[WINDOW, FENCE, &looped(LONG, &round), FENCE].concat(), 2, "conflict");
+}
+
+#[test]
 fn an_order_that_takes_many_iterations_counts() {
     let shift = "{ call = 'sendrecv', dest = '(rank + 1) % size', source = '(rank - 1) % size', \
         type = 'int', count = 1 },";
@@ -148,14 +156,33 @@ mod properties {
         vec(piece, 0..most).prop_map(|pieces| pieces.concat())
     }
 
+    fn fenced_steps(most: usize) -> impl Strategy<Value = String> {
+        let asserts = select(&["mode_noput", "mode_nostore", "mode_noprecede"][..]);
+        let piece = prop_oneof![
+            10 => Just(FENCE.to_owned()),
+            2 => asserts.prop_map(|it| FENCE.replace("}", &format!(", assert = '{it}' }}"))),
+            1 => Just(on(1, FENCE)),
+            2 => Just("{ call = 'barrier' },".to_owned()),
+            4 => select(&["load", "store"][..])
+                .prop_map(|call| on(0, &format!("{{ call = '{call}', win = 'w' }},"))),
+            10 => (0..3usize, select(&["put", "get"][..]))
+                .prop_map(|(rank, call)| on(rank, &bare_access(call))),
+        ];
+        vec(piece, 0..most).prop_map(|pieces| pieces.concat())
+    }
+
+    fn programs() -> impl Strategy<Value = [String; 3]> {
+        let fenced = [fenced_steps(3), fenced_steps(6), fenced_steps(3)]
+            .prop_map(|[before, round, after]| [FENCE.to_owned() + &before, round, after + FENCE]);
+        prop_oneof![[steps(3), steps(6), steps(3)], fenced]
+    }
+
     proptest! {
         #![proptest_config(crate::seeded::config())]
 
         #[test]
         fn the_verdict_is_that_of_all_iterations(
-            before in steps(3),
-            round in steps(6),
-            after in steps(3),
+            [before, round, after] in programs(),
             times in select(&["20", "20", "20", "(20 + rank)", "(20 - 4 * rank)"][..]),
         ) {
             // A loop that reads its name is simulated in full.

@@ -126,7 +126,7 @@ fn a_race_is_refused_in_a_loop_that_is_too_long_to_check() {
     };
     // Wherever the simulation stops, it must not take a fence that is half over for none.
     for work in 2000..2100 {
-        assert_eq!(check("true", work), Ok(Thoroughness::Unfinished), "{work}");
-        assert!(check("false", work).unwrap_err().message().contains("conflict"), "{work}");
+        assert_eq!(check("'k >= 0'", work), Ok(Thoroughness::Unfinished), "{work}");
+        assert!(check("'k < 0'", work).unwrap_err().message().contains("conflict"), "{work}");
     }
 }

@@ -61,13 +61,18 @@ impl Windows {
     }
 }
 
-/// The epochs of all of a rank's windows at one time.
+/// The epochs of all of a rank's windows at one time, however many fences came before.
 #[derive(PartialEq)]
 pub struct OpenEpochs(Vec<epochs::Epochs>);
 
 impl State {
     pub fn open_epochs(&self) -> OpenEpochs {
-        OpenEpochs(self.windows.open.values().map(|open| open.epochs.clone()).collect())
+        let uncounted = |open: &Open| epochs::Epochs { fences: 0, ..open.epochs.clone() };
+        OpenEpochs(self.windows.open.values().map(uncounted).collect())
+    }
+
+    pub fn fences(&self) -> u64 {
+        self.windows.open.values().map(|open| open.epochs.fences).sum()
     }
 }
 
