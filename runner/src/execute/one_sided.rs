@@ -4,10 +4,12 @@ use anyhow::{Result, anyhow};
 use mpispec::judge::{Hearing, Machine, Parcel, Windows};
 use mpispec::plan::{OneSided, Op, Var};
 use mpispec::problem::Problem;
+use mpispec::world::{Thoroughness, check_case};
 use rustc_hash::FxHashMap;
 
 use super::Executor;
 use crate::job::coordinator::Coordinator;
+use crate::job::plan::CHECK_WORK;
 use crate::mpi::window_memory;
 
 pub struct Variables<'a>(pub &'a mut FxHashMap<Var, i64>);
@@ -59,7 +61,8 @@ impl Executor<'_> {
         let mut hearing =
             Hearing::new(windows, std::mem::take(&mut self.timeline), coordinator.size());
         exchange_parcels(&mut hearing, coordinator)?;
-        let result = hearing.judge(&mut self.outcome);
+        let is_valid = || matches!(check_case(&self.case, CHECK_WORK), Ok(Thoroughness::Whole));
+        let result = hearing.judge(&mut self.outcome, is_valid);
         self.note_windows(result);
         Ok(true)
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::mishaps::fault;
 use crate::support::{Project, RUNNER, Ran, library, setting};
 
 const MESSAGE: &str = r#"
@@ -222,13 +223,37 @@ fn a_receive_that_was_posted_long_ago_still_orders_accesses() {
 }
 
 /// Of the largest rank.
-fn megabytes(steps: &str) -> u64 {
+fn megabytes_with(variables: &[String], steps: &str, says: &str) -> u64 {
     let project = Project::with_steps(steps);
     let mut command = project.command(&setting("MPIRUN"));
-    command.args(["-n", "2", "/usr/bin/time", "-a", "-o", "memory", "-f", "%M", RUNNER, "specs"]);
-    Ran::from(command.arg("--timeout=200")).exits(0).says("1 pass");
+    // A rank that exits with 1 would have the others killed before they are measured.
+    let script = r#"/usr/bin/time -q -a -o memory -f %M env "$@"; exit 0"#;
+    command.args(["-n", "2", "sh", "-c", script, "sh"]).args(variables);
+    Ran::from(command.args([RUNNER, "specs", "--timeout=200"])).exits(0).says(says);
     let sizes = fs::read_to_string(project.path("memory")).unwrap();
     sizes.lines().map(|line| line.parse::<u64>().unwrap() / 1024).max().unwrap()
+}
+
+fn megabytes(steps: &str) -> u64 {
+    megabytes_with(&[], steps, "1 pass")
+}
+
+#[test]
+fn a_wrong_result_in_a_long_history_is_found_in_little_memory() {
+    let added = r#"
+        { call = "win_lock", win = "w", target = 0, lock = "shared" },
+        { call = "accumulate", win = "w", target = 0, op = "sum", type = "contiguous(4, int)", count = 1 },
+        { call = "win_unlock", win = "w", target = 0 },"#;
+    let least = megabytes(&on_a_window(1, LOCKED));
+    let excerpt = "(judged from an excerpt of a long history)";
+    for (name, rounds, steps, message) in [
+        ("get_flips_byte@40001", 30_000, LOCKED, excerpt),
+        ("put_dropped@40000", 60_000, FENCED, excerpt),
+        ("accumulate_into_derived_replaces@40000", 60_000, added, "its window at the end, "),
+    ] {
+        let used = megabytes_with(&fault(name), &on_a_window(rounds, steps), message);
+        assert!(used < least + 25, "{used} MB against {least} MB for {name}");
+    }
 }
 
 #[test]

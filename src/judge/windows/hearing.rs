@@ -10,7 +10,9 @@ use super::spool::{Chunk, Cursor};
 use super::{Windows, time_of_day};
 use crate::judge::{Failure, RankOutcome};
 use crate::model::order::{Order, Tick, Timeline};
-use crate::model::window::{Testimony, Verdict, Wrong, verdict, witness};
+use crate::model::window::{
+    Access, Deed, Record, Snag, Testimony, Verdict, Wrong, refutation, verdict, witness,
+};
 use crate::problem::Result;
 
 const PARCEL_BYTES: usize = 256 << 10;
@@ -87,12 +89,19 @@ impl Hearing {
         account.amendments.extend(parcel.amendments);
     }
 
-    /// Judges this rank's windows, once every rank has told it all.
-    pub fn judge(&self, outcome: &mut RankOutcome) -> Result<()> {
+    /// Judges this rank's windows, once every rank has told it all. `is_valid` says whether the
+    /// checker can prove the case free of erroneous accesses.
+    pub fn judge(&self, outcome: &mut RankOutcome, is_valid: impl FnOnce() -> bool) -> Result<()> {
         let chunks = self.accounts.iter().flat_map(|it| it.ticks.iter().chain(&it.accesses));
         let bytes = chunks.map(Chunk::len).sum::<usize>() + self.windows.archive.further_bytes;
-        let is_short = bytes <= SHORT;
-        if is_short || !self.finds_an_order()? { self.judge_in_full(outcome) } else { Ok(()) }
+        if bytes > SHORT {
+            let Some(snag) = self.snag()? else { return Ok(()) };
+            if let Some(failure) = self.refute(snag)?.filter(|_| is_valid()) {
+                outcome.failure.get_or_insert(failure);
+                return Ok(());
+            }
+        }
+        self.judge_in_full(outcome)
     }
 
     fn ticks(&self, rank: usize) -> impl Iterator<Item = Result<(Tick, u64)>> {
@@ -114,7 +123,7 @@ impl Hearing {
         Reader::new(&self.windows.journal.spool, &self.accounts[origin].accesses, origin, find)
     }
 
-    fn finds_an_order(&self) -> Result<bool> {
+    fn snag(&self) -> Result<Option<Snag>> {
         let (archive, spool) = (&self.windows.archive, &self.windows.journal.spool);
         let testimony = |rank| {
             let mut reader = self.reader(rank, archive.finder(spool));
@@ -124,6 +133,15 @@ impl Hearing {
         let testimonies = (0..self.accounts.len()).map(testimony).collect();
         let mut closed = archive.reader(spool);
         witness(testimonies, archive.len(), &mut |index| closed(index)?.exposure(spool))
+    }
+
+    fn refute(&self, snag: Snag) -> Result<Option<Failure>> {
+        let (archive, spool) = (&self.windows.archive, &self.windows.journal.spool);
+        let closed = archive.reader(spool)(snag.window)?;
+        let (part, exposure) = (&closed.part, closed.exposure(spool)?);
+        let mut record = OneWindow { hearing: self, history: History::new(part) };
+        let wrong = refutation(&mut record, part.basic, &exposure, snag.clock)?;
+        Ok(wrong.map(|wrong| failure(wrong, &record.history)))
     }
 
     fn judge_in_full(&self, outcome: &mut RankOutcome) -> Result<()> {
@@ -137,7 +155,8 @@ impl Hearing {
         }
         let mut histories = History::of_each(&parts);
         for origin in ranks {
-            History::add(&mut histories, self.reader(origin, |window| Ok(parts.find(window))))?;
+            let log = self.reader(origin, |window| Ok(parts.find(window)));
+            History::add(&mut histories, log, |_| true)?;
         }
         for (index, history) in histories.into_iter().enumerate() {
             history.verify(&order)?;
@@ -146,19 +165,47 @@ impl Hearing {
             {
                 Verdict::Explained => {}
                 Verdict::Undecided(why) => _ = outcome.skip.get_or_insert(why.to_owned()),
-                Verdict::Wrong(Wrong { by, step, message }) => {
-                    let whose = match by {
-                        Some(origin) => format!("its window as rank {origin} read it"),
-                        None => "its window at the end".to_owned(),
-                    };
-                    let span =
-                        step.map_or(&part.span, |step| &history.spans[step as usize]).clone();
-                    outcome
-                        .failure
-                        .get_or_insert(Failure { span, text: format!("{whose}, {message}") });
+                Verdict::Wrong(wrong) => {
+                    _ = outcome.failure.get_or_insert(failure(wrong, &history))
                 }
             }
         }
         Ok(())
+    }
+}
+
+fn failure(Wrong { by, step, message }: Wrong, history: &History) -> Failure {
+    let whose = match by {
+        Some(origin) => format!("its window as rank {origin} read it"),
+        None => "its window at the end".to_owned(),
+    };
+    let span = step.map_or(&history.part.span, |step| &history.spans[step as usize]).clone();
+    Failure { span, text: format!("{whose}, {message}") }
+}
+
+struct OneWindow<'a> {
+    hearing: &'a Hearing,
+    /// It has the steps of the accesses that were sifted last.
+    history: History<'a>,
+}
+
+impl Record for OneWindow<'_> {
+    fn ranks(&self) -> usize {
+        self.hearing.accounts.len()
+    }
+
+    fn ticks(&self, rank: usize) -> impl Iterator<Item = Result<(Tick, u64)>> {
+        self.hearing.ticks(rank)
+    }
+
+    fn sift(&mut self, mut keeps: impl FnMut(&Deed) -> bool) -> Result<Vec<Access>> {
+        let part = self.history.part;
+        let listing = Listing { index: 0, disp_unit: part.disp_unit };
+        self.history = History::new(part);
+        for origin in 0..self.ranks() {
+            let log = self.hearing.reader(origin, |it| Ok((it == part.window).then_some(listing)));
+            History::add(std::slice::from_mut(&mut self.history), log, &mut keeps)?;
+        }
+        Ok(std::mem::take(&mut self.history.accesses))
     }
 }

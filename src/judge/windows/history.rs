@@ -9,7 +9,7 @@ use super::log::{Reader, Told};
 use super::part::{Part, Parts, Period};
 use crate::diagnostic::Span;
 use crate::model::order::Order;
-use crate::model::window::{Access, Action, Flaw, flaw};
+use crate::model::window::{Access, Action, Deed, Flaw, flaw};
 use crate::problem::{Problem, Result};
 
 pub struct History<'a> {
@@ -34,6 +34,7 @@ pub fn histories(journals: &mut BTreeMap<usize, Journal>) -> Result<Vec<History<
                 History::add(
                     histories,
                     Reader::new(&journal.spool, &log.reel.chunks, *origin, find),
+                    |_| true,
                 )?;
             }
         }
@@ -42,17 +43,24 @@ pub fn histories(journals: &mut BTreeMap<usize, Journal>) -> Result<Vec<History<
 }
 
 impl<'a> History<'a> {
-    pub(super) fn of_each(parts: &'a Parts) -> Vec<Self> {
-        let empty =
-            |part| Self { part, accesses: Vec::new(), spans: Vec::new(), calls: Vec::new() };
-        parts.all.iter().map(empty).collect()
+    pub(super) fn new(part: &'a Part) -> Self {
+        Self { part, accesses: Vec::new(), spans: Vec::new(), calls: Vec::new() }
     }
 
-    /// Adds one origin's accesses to the histories of its target's parts.
-    pub(super) fn add(histories: &mut [Self], mut log: Reader) -> Result<()> {
+    pub(super) fn of_each(parts: &'a Parts) -> Vec<Self> {
+        parts.all.iter().map(Self::new).collect()
+    }
+
+    /// Adds the accesses of one origin that it `keeps` to the histories of their target's parts.
+    pub(super) fn add(
+        histories: &mut [Self],
+        mut log: Reader,
+        mut keeps: impl FnMut(&Deed) -> bool,
+    ) -> Result<()> {
         let mut unflushed = FxHashMap::<usize, Vec<usize>>::default();
         while let Some(told) = log.read()? {
             match told {
+                Told::Access { deed, .. } if !keeps(&deed) => {}
                 Told::Access { deed, span, is_direct, awaits_flush } => {
                     let history = &mut histories[deed.window];
                     let index = history.accesses.len();

@@ -2,12 +2,13 @@
 //!
 //! [`flaw`] says whether the standard defines the history's outcome, and [`verdict`] whether some
 //! serial order of the accesses gives what was observed. [`witness`] is a quick try at such an
-//! order, for a history that is too long to hold.
+//! order, for a history that is too long to hold, and [`refutation`] a try at showing it has none.
 
 mod blame;
 mod element;
 mod operand;
 mod puzzle;
+mod refutation;
 mod region;
 mod search;
 #[cfg(test)]
@@ -17,9 +18,10 @@ mod verdict;
 mod witness;
 
 pub use operand::{Role, is_arithmetic, modest_values};
+pub use refutation::{Record, refutation};
 pub use validity::{Flaw, flaw};
 pub use verdict::{Verdict, Wrong, verdict};
-pub use witness::{Deed, Exposure, Testimony, witness};
+pub use witness::{Deed, Exposure, Snag, Testimony, witness};
 
 use std::rc::Rc;
 

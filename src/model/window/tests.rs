@@ -7,20 +7,20 @@ use crate::model::random::Random;
 use Action::*;
 use Predefined::{Max, NoOp, Replace, Sum};
 
-fn basic(name: &str) -> Basic {
+pub(super) fn basic(name: &str) -> Basic {
     *crate::model::BASICS.iter().find(|basic| basic.name() == name).unwrap()
 }
 
 /// Builds a history of accesses to bytes, each completed at once unless an epoch is open.
-struct History {
-    timelines: Vec<Vec<Tick>>,
-    accesses: Vec<Access>,
+pub(super) struct History {
+    pub(super) timelines: Vec<Vec<Tick>>,
+    pub(super) accesses: Vec<Access>,
     locks: Vec<Option<Lock>>,
     serial: u64,
 }
 
 impl History {
-    fn new(ranks: usize) -> Self {
+    pub(super) fn new(ranks: usize) -> Self {
         let timelines = vec![Vec::new(); ranks];
         Self { timelines, accesses: Vec::new(), locks: vec![None; ranks], serial: 0 }
     }
@@ -30,19 +30,26 @@ impl History {
         Time { moment: Moment { rank, ticks: self.timelines[rank].len() }, serial: self.serial }
     }
 
-    fn message(&mut self, from: usize, to: usize) {
+    pub(super) fn message(&mut self, from: usize, to: usize) {
         self.serial += 1;
         self.timelines[from].push(Tick::Signal(self.serial));
         self.timelines[to].push(Tick::Await(self.serial));
     }
 
-    fn lock(&mut self, rank: usize, exclusive: bool) -> &mut Self {
+    pub(super) fn lock(&mut self, rank: usize, exclusive: bool) -> &mut Self {
         self.serial += 1;
         self.locks[rank] = Some(Lock { epoch: self.serial, exclusive });
         self
     }
 
-    fn add(&mut self, rank: usize, action: Action, at: i64, operand: &[u8], fetched: &[u8]) {
+    pub(super) fn add(
+        &mut self,
+        rank: usize,
+        action: Action,
+        at: i64,
+        operand: &[u8],
+        fetched: &[u8],
+    ) {
         let count = if action.reads() { fetched.len() } else { operand.len() };
         let issued = self.now(rank);
         self.accesses.push(Access {
@@ -76,7 +83,7 @@ impl History {
         };
         let mut load =
             |_| Ok(Exposure { initial: initial.to_vec(), last: last.to_vec(), closed: u64::MAX });
-        witness((0..self.timelines.len()).map(testimony).collect(), 1, &mut load).unwrap()
+        witness((0..self.timelines.len()).map(testimony).collect(), 1, &mut load).unwrap().is_none()
     }
 
     fn complaint(&self, initial: &[u8], last: &[u8]) -> (Option<(usize, u32)>, String) {
@@ -86,7 +93,7 @@ impl History {
         }
     }
 
-    fn flaw(&self, size: usize) -> Option<Flaw<'_>> {
+    pub(super) fn flaw(&self, size: usize) -> Option<Flaw<'_>> {
         flaw(size, &self.accesses, &Order::new(&self.timelines))
     }
 }
@@ -227,9 +234,9 @@ fn an_access_must_lie_in_the_window() {
     assert!(matches!(history.flaw(4), Some(Flaw::Outside { byte: 4, .. })));
 }
 
-const BYTES: usize = 2;
+pub(super) const BYTES: usize = 2;
 
-fn random_history(random: &mut Random) -> History {
+pub(super) fn random_history(random: &mut Random) -> History {
     let mut below = |bound: usize| random.below(bound as u64) as usize;
     let mut history = History::new(3);
     let operation = [Sum, Replace, Max][below(3)];
@@ -315,7 +322,7 @@ impl Oracle<'_> {
     }
 }
 
-fn outcomes(history: &History) -> Vec<Observation> {
+pub(super) fn outcomes(history: &History) -> Vec<Observation> {
     let bytes = history.accesses.iter().flat_map(|a| (0..a.runs[0].count).map(move |i| (a, i)));
     let mut oracle = Oracle {
         bytes: bytes.collect(),
@@ -328,7 +335,7 @@ fn outcomes(history: &History) -> Vec<Observation> {
 }
 
 /// Gives the accesses what they fetched, and returns the window's last contents.
-fn observe<'a>(history: &mut History, mut observation: &'a [u8]) -> &'a [u8] {
+pub(super) fn observe<'a>(history: &mut History, mut observation: &'a [u8]) -> &'a [u8] {
     for access in &mut history.accesses {
         let (fetched, rest) = observation.split_at(access.runs[0].count);
         if access.action.reads() {

@@ -32,18 +32,34 @@ pub struct Deed {
     pub access: Access,
 }
 
+impl Deed {
+    fn snag(&self) -> Snag {
+        Snag { window: self.window, clock: self.clock }
+    }
+}
+
 /// What one rank has told: its deeds in about their program order, and its ticks with their clocks.
 pub struct Testimony<'a> {
     pub deeds: Box<dyn Iterator<Item = Result<Deed>> + 'a>,
     pub ticks: Box<dyn Iterator<Item = Result<(Tick, u64)>> + 'a>,
 }
 
-/// Whether an order was found for all of the rank's `windows`, each of which `load` describes.
+/// Where the play could not go on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Snag {
+    pub window: usize,
+    pub clock: u64,
+}
+
+/// How many windows are held that seem to be done with, but have not reached their last contents.
+const MOST_OVERDUE: usize = 256;
+
+/// `None` if an order was found for all of the rank's `windows`, each of which `load` describes.
 pub fn witness<'a>(
     testimonies: Vec<Testimony<'a>>,
     windows: usize,
     load: &'a mut dyn FnMut(usize) -> Result<Exposure>,
-) -> Result<bool> {
+) -> Result<Option<Snag>> {
     let ranks = testimonies.len();
     let mut play = Play {
         lanes: testimonies.into_iter().map(|testimony| Lane::new(testimony, ranks)).collect(),
@@ -52,17 +68,18 @@ pub fn witness<'a>(
         gates: Gates::default(),
         panes: FxHashMap::default(),
         is_over: vec![false; windows],
+        overdue: None,
         load,
         turn: 0,
         guide: Guide::new(),
     };
     (0..ranks).try_for_each(|lane| play.enqueue(lane))?;
     while play.wanted.deeds > 0 {
-        let Some(place) = play.choose()? else { return Ok(false) };
+        let Some(place) = play.choose()? else { return Ok(Some(play.snag())) };
         let place = play.towards_a_read(place).unwrap_or(place);
         let (_, lane) = play.queue.remove(place);
-        if !play.take(lane) {
-            return Ok(false);
+        if let Some(snag) = play.take(lane).err().or(play.overdue) {
+            return Ok(Some(snag));
         }
         play.enqueue(lane)?;
     }
@@ -72,10 +89,10 @@ pub fn witness<'a>(
             None => Pane::new((play.load)(window)?, 0).is_final(),
         };
         if !is_final {
-            return Ok(false);
+            return Ok(Some(Snag { window, clock: u64::MAX }));
         }
     }
-    Ok(true)
+    Ok(None)
 }
 
 /// What the reads that lie ahead say of a move, from best to worst.
@@ -99,6 +116,8 @@ struct Play<'a> {
     panes: FxHashMap<usize, Pane>,
     /// By window, whether it has reached its last contents and was dropped.
     is_over: Vec<bool>,
+    /// The first of too many that should have.
+    overdue: Option<Snag>,
     load: &'a mut dyn FnMut(usize) -> Result<Exposure>,
     /// How many deeds have been taken.
     turn: u64,
@@ -222,30 +241,40 @@ impl Play<'_> {
 
     /// Loads a window, and drops those that are done with by this time.
     fn open(&mut self, window: usize, clock: u64) -> Result<()> {
+        let mut overdue = Vec::new();
         self.panes.retain(|&other, pane| {
-            self.is_over[other] =
-                pane.closed < clock && !self.wanted.concerns(other) && pane.is_final();
+            let is_due = pane.closed < clock && !self.wanted.concerns(other);
+            self.is_over[other] = is_due && pane.is_final();
+            overdue.extend((is_due && !self.is_over[other]).then_some(other));
             !self.is_over[other]
         });
+        let first = overdue.iter().min().filter(|_| overdue.len() > MOST_OVERDUE);
+        self.overdue = first.map(|&window| Snag { window, clock: u64::MAX });
         if !self.is_over[window] {
             self.panes.insert(window, Pane::new((self.load)(window)?, self.lanes.len()));
         }
         Ok(())
     }
 
-    /// False if the move turns out to break program order or a lock.
-    fn take(&mut self, index: usize) -> bool {
+    /// The earliest deed that is left.
+    fn snag(&self) -> Snag {
+        let heads = self.lanes.iter().filter_map(|lane| lane.ahead.front());
+        heads.map(|head| head.deed.snag()).min_by_key(|it| it.clock).expect("a deed is left")
+    }
+
+    /// It fails if the move turns out to break program order or a lock.
+    fn take(&mut self, index: usize) -> std::result::Result<(), Snag> {
         let lane = &mut self.lanes[index];
         if let Some(Move::Tick(tick, _)) = lane.next_move() {
             lane.pass_tick();
             self.gates.pass(tick);
-            return true;
+            return Ok(());
         }
-        let Some(deed) = lane.take_deed(&mut self.wanted) else { return false };
+        let snag = lane.ahead[0].deed.snag();
+        let deed = lane.take_deed(&mut self.wanted).ok_or(snag)?;
         self.turn += 1;
         self.guide.earn();
-        self.panes
-            .get_mut(&deed.window)
-            .is_some_and(|pane| pane.apply(index, &deed.access, self.turn))
+        let pane = self.panes.get_mut(&deed.window).ok_or(snag)?;
+        pane.apply(index, &deed.access, self.turn).then_some(()).ok_or(snag)
     }
 }

@@ -1,6 +1,6 @@
 //! Long races as a busy machine runs them: ranks stall, and read their clocks late.
 
-use super::{Deed, Exposure, Testimony, witness};
+use super::{Deed, Exposure, MOST_OVERDUE, Testimony, witness};
 use crate::model::order::Moment;
 use crate::model::random::Random;
 use crate::model::window::{Access, Action, Lock, Role, Time, modest_values};
@@ -70,7 +70,7 @@ fn has_witness(
     };
     let mut load =
         |_| Ok(Exposure { initial: initial.clone(), last: held.clone(), closed: u64::MAX });
-    witness(lanes.into_iter().map(testimony).collect(), 1, &mut load).unwrap()
+    witness(lanes.into_iter().map(testimony).collect(), 1, &mut load).unwrap().is_none()
 }
 
 #[test]
@@ -136,4 +136,35 @@ fn sums_of_one_int_are_put_in_order_though_values_come_back_by_chance() {
             );
         }
     }
+}
+
+#[test]
+fn windows_that_all_end_wrong_are_not_all_held() {
+    const WINDOWS: usize = 5000;
+    let play = |last: u8| {
+        let deeds = (0..WINDOWS).map(|window| {
+            let issued = Time { moment: Moment { rank: 0, ticks: 0 }, serial: window as u64 + 1 };
+            let access = Access {
+                step: 0,
+                action: Action::Write,
+                runs: [Run { displacement: 0, basic: int(), count: 1 }].into(),
+                operand: vec![1; 4].into(),
+                fetched: Default::default(),
+                issued,
+                completed: issued,
+                lock: None,
+            };
+            Ok(Deed { window, clock: 2 * window as u64, access })
+        });
+        let testimony = Testimony { deeds: Box::new(deeds), ticks: Box::new(std::iter::empty()) };
+        let mut loaded = 0;
+        let mut load = |window| {
+            loaded += 1;
+            Ok(Exposure { initial: vec![0; 4], last: vec![last; 4], closed: 2 * window as u64 + 1 })
+        };
+        (witness(vec![testimony], WINDOWS, &mut load).unwrap().map(|snag| snag.window), loaded)
+    };
+    assert_eq!(play(1), (None, WINDOWS));
+    let (wrong, loaded) = play(2);
+    assert!(wrong == Some(0) && loaded < 2 * MOST_OVERDUE, "{wrong:?} after {loaded}");
 }
