@@ -1,5 +1,6 @@
 use super::excerpt::Survey;
 use super::*;
+use crate::model::Run;
 use crate::model::random::{Random, mix};
 use crate::model::window::Action::{self, Accumulate, Fetch, Read, Write};
 use crate::model::window::tests::{BYTES, History, basic, observe, outcomes, random_history};
@@ -152,4 +153,48 @@ fn a_lost_update_is_refuted_by_the_total() {
     for other in [Accumulate(Predefined::Max), Accumulate(Predefined::Replace), Write] {
         assert_eq!(refuted(&sums(other), 0, &[0], &[total - 1]), None);
     }
+}
+
+/// Of the accesses that the last contents may have come from, and those just before the snag.
+fn excerpt_verdict(history: &History, snag: u64, last: &[u8]) -> Option<Verdict> {
+    let mut record = Timed { history, seed: None, most_kept: 0 };
+    let exposure = exposure(&vec![0; last.len()], last);
+    let survey = Survey::new(&mut record, &exposure, snag).unwrap().unwrap();
+    survey.verdict(&mut record, basic("uint8_t"), 0).unwrap()
+}
+
+#[test]
+fn an_accumulate_of_which_one_element_stays_is_in_the_excerpt() {
+    let mut history = History::new(2);
+    history.add(0, Accumulate(Predefined::Replace), 0, &[1, 1], &[]);
+    history.add(1, Accumulate(Predefined::Replace), 0, &[2, 2], &[]);
+    assert!(matches!(excerpt_verdict(&history, 0, &[1, 2]), Some(Verdict::Explained)));
+    assert!(matches!(excerpt_verdict(&history, 0, &[1, 3]), Some(Verdict::Wrong(_))));
+}
+
+#[test]
+fn an_excerpt_without_the_message_that_orders_its_writes_is_not_judged() {
+    let mut history = History::new(2);
+    history.add(0, Write, 0, &[1], &[]);
+    history.message(0, 1);
+    history.add(1, Write, 0, &[2], &[]);
+    assert!(matches!(excerpt_verdict(&history, u64::MAX, &[1]), Some(Verdict::Wrong(_))));
+    (0..ROUNDS).for_each(|_| history.message(0, 1));
+    assert!(excerpt_verdict(&history, u64::MAX, &[1]).is_none());
+}
+
+#[test]
+fn sums_that_round_have_no_total() {
+    let (float, zero) = (basic("float"), 0f32.to_ne_bytes());
+    let total = |terms: [f32; 3]| {
+        let mut history = History::new(3);
+        for (rank, term) in terms.into_iter().enumerate() {
+            history.add(rank, Accumulate(Predefined::Sum), 0, &term.to_ne_bytes(), &[]);
+            history.accesses[rank].runs = [Run { displacement: 0, basic: float, count: 1 }].into();
+        }
+        let mut record = Timed { history: &history, seed: None, most_kept: 0 };
+        total::verdict(&mut record, float, &exposure(&zero, &zero)).unwrap()
+    };
+    assert!(matches!(total([1.0, 16.0, 1.0]), Some(Verdict::Wrong(_))));
+    assert!(total([1.0, 16_777_216.0, 1.0]).is_none());
 }
