@@ -26,7 +26,7 @@ int mpispec_pvar_count(int *count)
 {
     static int started;
     int provided, code = MPI_SUCCESS;
-    if (!started && (code = MPI_T_init_thread(MPI_THREAD_FUNNELED, &provided)) == MPI_SUCCESS)
+    if (!started && (code = MPI_T_init_thread(MPI_THREAD_SINGLE, &provided)) == MPI_SUCCESS)
         code = MPI_T_pvar_session_create(&session);
     started = code == MPI_SUCCESS;
     return started ? MPI_T_pvar_get_num(count) : code;

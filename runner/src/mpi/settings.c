@@ -43,7 +43,7 @@ int mpispec_read_setting(const char *name, long long *number, char *text, int ca
     MPI_Datatype type;
     MPI_T_enum names;
     MPI_T_cvar_handle handle;
-    if (!is_ready && PMPI_T_init_thread(MPI_THREAD_FUNNELED, &level) != MPI_SUCCESS)
+    if (!is_ready && PMPI_T_init_thread(MPI_THREAD_SINGLE, &level) != MPI_SUCCESS)
         return UNREADABLE;
     is_ready = true;
     if (PMPI_T_cvar_get_index(name, &index) != MPI_SUCCESS)

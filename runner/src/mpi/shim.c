@@ -116,7 +116,8 @@ static MPI_Comm private_world;
 int mpispec_init(int *rank, int *size)
 {
     int provided;
-    int code = MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    /* At any higher level, Open MPI 4 takes locks in each call that most programs never meet. */
+    int code = MPI_Init_thread(NULL, NULL, MPI_THREAD_SINGLE, &provided);
     if (code != MPI_SUCCESS)
         return code;
     PMPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

@@ -10,7 +10,7 @@ int main(void)
 {%- for variable in env %}
     setenv({{ variable }}, 1);
 {%- endfor %}
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_SINGLE, &provided);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
