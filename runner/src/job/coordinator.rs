@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::launched::harmless_sleep;
 use crate::mpi::Session;
 
 /// Every message starts with this many bytes: its length, its checksum, and what fits of the rest.
@@ -101,7 +102,8 @@ impl Coordinator {
         const LONGEST: Duration = Duration::from_secs(1);
         let (Some(parent), began) = (self.tree().1, Instant::now()) else { return };
         while !self.session.has_message(parent) && began.elapsed() < LONGEST {
-            std::thread::sleep(began.elapsed().saturating_sub(SPIN) / 32);
+            let waited = began.elapsed().saturating_sub(SPIN);
+            std::thread::sleep(harmless_sleep().clamp(waited / 32, waited / 4));
         }
     }
 

@@ -1,6 +1,7 @@
 //! What the launcher has told this process, before MPI can be asked.
 
 use std::process::ExitCode;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use mpispec::diagnostic::Diagnostic;
@@ -86,14 +87,22 @@ pub fn let_others_exit(longest: Duration) {
     }
 }
 
-/// Open MPI's ranks wait in `MPI_Init` by waking every 0.1 ms. Where many share a core, that takes
-/// a fifth of the launch from those that they wait for, so they sleep longer until `start` is over.
-pub fn with_longer_sleeps<T>(start: impl FnOnce() -> T) -> T {
-    let rivals = number("OMPI_COMM_WORLD_LOCAL_SIZE").unwrap_or(0) / cores();
-    crate::os::allow_oversleeping(Duration::from_micros(100) * rivals.min(30) as u32);
-    let started = start();
+/// How long a waiting rank may sleep without the job noticing, given how many share its core.
+pub fn harmless_sleep() -> Duration {
+    static SLEEP: LazyLock<Duration> = LazyLock::new(|| {
+        let on_host = number("OMPI_COMM_WORLD_LOCAL_SIZE").or_else(|| number("MPI_LOCALNRANKS"));
+        Duration::from_micros(100) * (on_host.unwrap_or(0) / cores()).min(30) as u32
+    });
+    *SLEEP
+}
+
+/// Open MPI's ranks wait in `MPI_Init` and `MPI_Finalize` by waking every 0.1 ms. Where many share a
+/// core, that takes a fifth of the time from those that they wait for, so they sleep longer in `call`.
+pub fn with_longer_sleeps<T>(call: impl FnOnce() -> T) -> T {
+    crate::os::allow_oversleeping(harmless_sleep());
+    let result = call();
     crate::os::allow_oversleeping(Duration::ZERO);
-    started
+    result
 }
 
 fn wrong_launcher(symptom: &str) -> Diagnostic {

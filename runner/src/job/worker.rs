@@ -142,7 +142,7 @@ impl Worker {
                 return Ok(());
             }
         }
-        self.job.coordinator.session.finalize()
+        launched::with_longer_sleeps(|| self.job.coordinator.session.finalize())
     }
 
     fn run_all(&mut self, work: &Work) -> Result<After> {
