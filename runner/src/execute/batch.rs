@@ -98,7 +98,7 @@ impl Batch {
         self.stock.add_completion(share);
         self.cues.push(Cue::TakeBack(share));
         *unread += 1;
-        if *unread == ACCESSES_PER_READING {
+        if *unread == ACCESSES_PER_READING || self.stock.needs_own_reading(share) {
             self.add_reading(unread);
         }
     }

@@ -257,6 +257,19 @@ fn a_wrong_result_in_a_long_history_is_found_in_little_memory() {
 }
 
 #[test]
+fn single_bytes_that_race_get_a_verdict_in_little_memory() {
+    let bytes = LOCKED.replace("count = 13", "count = 1");
+    let least = megabytes(&on_a_window(1, LOCKED));
+    let more = megabytes(&on_a_window(30_000, &bytes)).saturating_sub(least);
+    assert!(more < 25, "{more} MB more");
+    // Too few values are written for the damaged one to be among them.
+    let few = bytes.replace(r#""put","#, r#""put", data = "2 * rank + 4 * (k % 2)","#);
+    let steps = on_a_window(3000, &few);
+    Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    caught("get_flips_byte@4001", &steps, "its window as rank ");
+}
+
+#[test]
 fn memory_does_not_follow_the_loop_count() {
     let scratch = r#"
         { call = "pack", type = "int", count = 3, as = "p" },

@@ -11,7 +11,8 @@ use super::{Windows, time_of_day};
 use crate::judge::{Failure, RankOutcome};
 use crate::model::order::{Order, Tick, Timeline};
 use crate::model::window::{
-    Access, Deed, Record, Snag, Testimony, Verdict, Wrong, refutation, verdict, witness,
+    Access, Deed, Record, Snag, Testimony, Verdict, Wrong, has_scouted_witness, refutation,
+    verdict, witness,
 };
 use crate::problem::Result;
 
@@ -95,9 +96,17 @@ impl Hearing {
         let chunks = self.accounts.iter().flat_map(|it| it.ticks.iter().chain(&it.accesses));
         let bytes = chunks.map(Chunk::len).sum::<usize>() + self.windows.archive.further_bytes;
         if bytes > SHORT {
-            let Some(snag) = self.snag()? else { return Ok(()) };
+            let (archive, spool) = (&self.windows.archive, &self.windows.journal.spool);
+            let mut closed = archive.reader(spool);
+            let load = &mut |index| closed(index)?.exposure(spool);
+            let Some(snag) = witness(self.testimonies(), archive.len(), load)? else {
+                return Ok(());
+            };
             if let Some(failure) = self.refute(snag)?.filter(|_| is_valid()) {
                 outcome.failure.get_or_insert(failure);
+                return Ok(());
+            }
+            if has_scouted_witness(|| self.testimonies(), archive.len(), load)? {
                 return Ok(());
             }
         }
@@ -123,16 +132,14 @@ impl Hearing {
         Reader::new(&self.windows.journal.spool, &self.accounts[origin].accesses, origin, find)
     }
 
-    fn snag(&self) -> Result<Option<Snag>> {
+    fn testimonies(&self) -> Vec<Testimony<'_>> {
         let (archive, spool) = (&self.windows.archive, &self.windows.journal.spool);
         let testimony = |rank| {
             let mut reader = self.reader(rank, archive.finder(spool));
             let deeds = Box::new(std::iter::from_fn(move || reader.read_deed().transpose()));
             Testimony { deeds, ticks: Box::new(self.ticks(rank)) }
         };
-        let testimonies = (0..self.accounts.len()).map(testimony).collect();
-        let mut closed = archive.reader(spool);
-        witness(testimonies, archive.len(), &mut |index| closed(index)?.exposure(spool))
+        (0..self.accounts.len()).map(testimony).collect()
     }
 
     fn refute(&self, snag: Snag) -> Result<Option<Failure>> {

@@ -9,6 +9,7 @@ use super::loan::Loan;
 use super::{Machine, Seen, Windows, time_of_day};
 use crate::diagnostic::Span;
 use crate::judge::{Fault, Pool};
+use crate::model::Scalar;
 use crate::model::order::Timeline;
 use crate::plan::{Buffer, OneSided, Route, WindowAccess};
 use crate::problem::Result;
@@ -113,6 +114,18 @@ impl Stock {
     pub fn add_completion(&mut self, share: Share) {
         self.slots[share.slot as usize].is_open = false;
         self.events[share.event as usize].reading = self.readings;
+    }
+
+    /// Whether the access's values are so often alike that only its time tells its place.
+    pub fn needs_own_reading(&self, share: Share) -> bool {
+        const ENOUGH_BITS: usize = 32;
+        let WindowAccess { block, .. } = self.access(share);
+        let is_bool = block.datatype.as_predefined().is_some_and(|it| it.scalar == Scalar::Bool);
+        block.stream_bytes() * if is_bool { 1 } else { 8 } < ENOUGH_BITS
+    }
+
+    fn access(&self, share: Share) -> &WindowAccess {
+        self.events[share.event as usize].effect.event.access().expect("an access")
     }
 
     /// At this point of the stretch `read_clock` is called. One must be at its end.

@@ -2,7 +2,8 @@
 //!
 //! [`flaw`] says whether the standard defines the history's outcome, and [`verdict`] whether some
 //! serial order of the accesses gives what was observed. [`witness`] is a quick try at such an
-//! order, for a history that is too long to hold, and [`refutation`] a try at showing it has none.
+//! order, for a history that is too long to hold, [`has_scouted_witness`] a slower one, and
+//! [`refutation`] a try at showing it has none.
 
 mod blame;
 mod element;
@@ -21,7 +22,7 @@ pub use operand::{Role, is_arithmetic, modest_values};
 pub use refutation::{Record, refutation};
 pub use validity::{Flaw, flaw};
 pub use verdict::{Verdict, Wrong, verdict};
-pub use witness::{Deed, Exposure, Snag, Testimony, witness};
+pub use witness::{Deed, Exposure, Snag, Testimony, has_scouted_witness, witness};
 
 use std::rc::Rc;
 

@@ -69,7 +69,7 @@ impl History {
     }
 
     /// `clock` says when each access, by its number, seems to have happened.
-    fn has_witness(&self, initial: &[u8], last: &[u8], clock: impl Fn(u64) -> u64) -> bool {
+    fn testimonies(&self, clock: impl Fn(u64) -> u64) -> Vec<Testimony<'_>> {
         let testimony = |rank: usize| {
             let own = self.accesses.iter().filter(|access| access.origin() == rank);
             let deed = |access: &Access| {
@@ -81,9 +81,22 @@ impl History {
                 ticks: Box::new(self.timelines[rank].iter().map(|tick| Ok((*tick, 0)))),
             }
         };
-        let mut load =
-            |_| Ok(Exposure { initial: initial.to_vec(), last: last.to_vec(), closed: u64::MAX });
-        witness((0..self.timelines.len()).map(testimony).collect(), 1, &mut load).unwrap().is_none()
+        (0..self.timelines.len()).map(testimony).collect()
+    }
+
+    /// What the quick play and the scouted one find.
+    fn witnesses(&self, initial: &[u8], last: &[u8], clock: impl Fn(u64) -> u64) -> [bool; 2] {
+        let load = &mut |_| {
+            Ok(Exposure { initial: initial.to_vec(), last: last.to_vec(), closed: u64::MAX })
+        };
+        let is_quick = witness(self.testimonies(&clock), 1, load).unwrap().is_none();
+        [is_quick, has_scouted_witness(|| self.testimonies(&clock), 1, load).unwrap()]
+    }
+
+    fn has_witness(&self, initial: &[u8], last: &[u8], clock: impl Fn(u64) -> u64) -> bool {
+        let [is_quick, is_scouted] = self.witnesses(initial, last, clock);
+        assert_eq!(is_quick, is_scouted);
+        is_quick
     }
 
     fn complaint(&self, initial: &[u8], last: &[u8]) -> (Option<(usize, u32)>, String) {
@@ -180,7 +193,7 @@ fn thousands_of_racing_epochs_are_decided() {
     assert_eq!(history.judge(&[0; 13], &held), Verdict::Explained);
     // Each clock is read up to a hundred accesses late.
     let clock = |number| number + crate::model::random::mix(1, number) % 100;
-    assert!(history.has_witness(&[0; 13], &held, clock));
+    assert!(history.witnesses(&[0; 13], &held, clock)[0]);
     let own = |action| {
         let is_wanted = move |access: &&Access| access.origin() == 5 && access.action == action;
         history.accesses.iter().filter(is_wanted)
@@ -353,7 +366,7 @@ fn judge_observation(history: &mut History, observation: &[u8]) -> Verdict {
 
 #[test]
 fn a_witness_is_found_only_for_what_some_order_gives() {
-    let (mut found, mut wrong) = (0, 0);
+    let (mut found, mut scouted, mut wrong) = (0, 0, 0);
     for seed in 0..1500 {
         let mut random = Random::new(seed, 2);
         let mut history = random_history(&mut random);
@@ -366,13 +379,18 @@ fn a_witness_is_found_only_for_what_some_order_gives() {
         for observation in tried.iter().step_by(tried.len().div_ceil(24)) {
             let last = observe(&mut history, observation);
             let clock = |number| crate::model::random::mix(seed, number);
-            let has_witness = history.has_witness(&[0; BYTES], last, clock);
+            let [is_quick, is_misled] = history.witnesses(&[0; BYTES], last, clock);
+            // Clocks that say nothing let the scout try every order.
+            let [_, is_scouted] = history.witnesses(&[0; BYTES], last, |_| 0);
+            let has_witness = is_quick || is_misled || is_scouted;
             assert!(!has_witness || outcomes.contains(observation), "seed {seed}: {observation:?}");
-            found += usize::from(has_witness);
+            assert!(is_scouted || !is_quick, "seed {seed}: {observation:?}");
+            found += usize::from(is_quick);
+            scouted += usize::from(is_scouted && !is_quick);
             wrong += usize::from(!outcomes.contains(observation));
         }
     }
-    assert!(found > 2000 && wrong > 2000, "{found} found, {wrong} wrong");
+    assert!(found > 2000 && scouted > 100 && wrong > 2000, "{found}, {scouted} and {wrong}");
 }
 
 #[test]

@@ -32,4 +32,10 @@ impl Gates {
             self.young.clear();
         }
     }
+
+    pub fn take_back(&mut self, tick: Tick) {
+        let Tick::Signal(key) = tick else { return };
+        let counts = [&mut self.young, &mut self.old].into_iter().filter_map(|it| it.get_mut(&key));
+        counts.filter(|count| **count > 0).take(1).for_each(|count| *count -= 1);
+    }
 }

@@ -2,16 +2,18 @@
 //!
 //! An order that it finds keeps each rank's program order, happens-before and the locks, and gives
 //! every observed byte, so it proves the library right. Finding none proves nothing: no move is
-//! ever taken back. Clocks and the reads that lie ahead only guide the choice of moves.
+//! ever taken back. Clocks, the reads that lie ahead and the scout only guide the choice of moves.
 
 mod approach;
 mod gates;
 mod guide;
 mod lane;
 mod pane;
+mod scout;
 mod stretch;
 #[cfg(test)]
 mod tests;
+mod track;
 
 use rustc_hash::FxHashMap;
 
@@ -23,8 +25,10 @@ use guide::Guide;
 use lane::{Ahead, Lane, Move, Wanted};
 pub use pane::Exposure;
 use pane::Pane;
+use scout::Scout;
 
 /// An access to one of the rank's windows.
+#[derive(Clone)]
 pub struct Deed {
     pub window: usize,
     /// Its origin's time of day soon after it was complete there.
@@ -54,45 +58,32 @@ pub struct Snag {
 /// How many windows are held that seem to be done with, but have not reached their last contents.
 const MOST_OVERDUE: usize = 256;
 
-/// `None` if an order was found for all of the rank's `windows`, each of which `load` describes.
+/// Describes one of the rank's windows.
+pub type Load<'a> = &'a mut dyn FnMut(usize) -> Result<Exposure>;
+
+/// `None` if an order was found for all of the rank's `windows`.
 pub fn witness<'a>(
     testimonies: Vec<Testimony<'a>>,
     windows: usize,
-    load: &'a mut dyn FnMut(usize) -> Result<Exposure>,
+    load: Load<'a>,
 ) -> Result<Option<Snag>> {
-    let ranks = testimonies.len();
-    let mut play = Play {
-        lanes: testimonies.into_iter().map(|testimony| Lane::new(testimony, ranks)).collect(),
-        queue: Vec::new(),
-        wanted: Wanted::default(),
-        gates: Gates::default(),
-        panes: FxHashMap::default(),
-        is_over: vec![false; windows],
-        overdue: None,
-        load,
-        turn: 0,
-        guide: Guide::new(),
-    };
-    (0..ranks).try_for_each(|lane| play.enqueue(lane))?;
-    while play.wanted.deeds > 0 {
-        let Some(place) = play.choose()? else { return Ok(Some(play.snag())) };
-        let place = play.towards_a_read(place).unwrap_or(place);
-        let (_, lane) = play.queue.remove(place);
-        if let Some(snag) = play.take(lane).err().or(play.overdue) {
-            return Ok(Some(snag));
-        }
-        play.enqueue(lane)?;
-    }
-    for window in (0..windows).filter(|window| !play.is_over[*window]) {
-        let is_final = match play.panes.get(&window) {
-            Some(pane) => pane.is_final(),
-            None => Pane::new((play.load)(window)?, 0).is_final(),
-        };
-        if !is_final {
-            return Ok(Some(Snag { window, clock: u64::MAX }));
-        }
-    }
-    Ok(None)
+    Play::new(testimonies, windows, load)
+        .run(|play| Ok(play.choose()?.map(|place| play.towards_a_read(place).unwrap_or(place))))
+}
+
+/// Whether a slower play finds one, which rests on the clocks of all ranks being one.
+pub fn has_scouted_witness<'a>(
+    testimonies: impl Fn() -> Vec<Testimony<'a>>,
+    windows: usize,
+    load: Load<'a>,
+) -> Result<bool> {
+    let mut scout = Scout::new(testimonies())?;
+    let snag = Play::new(testimonies(), windows, load).run(|play| {
+        let Some(lane) = scout.next_lane(play.load)? else { return Ok(None) };
+        let is_possible = play.is_possible(lane)?;
+        Ok(play.queue.iter().position(|entry| entry.1 == lane).filter(|_| is_possible))
+    });
+    Ok(snag?.is_none())
 }
 
 /// What the reads that lie ahead say of a move, from best to worst.
@@ -118,13 +109,70 @@ struct Play<'a> {
     is_over: Vec<bool>,
     /// The first of too many that should have.
     overdue: Option<Snag>,
-    load: &'a mut dyn FnMut(usize) -> Result<Exposure>,
+    load: Load<'a>,
     /// How many deeds have been taken.
     turn: u64,
     guide: Guide,
 }
 
-impl Play<'_> {
+impl<'a> Play<'a> {
+    fn new(testimonies: Vec<Testimony<'a>>, windows: usize, load: Load<'a>) -> Self {
+        let ranks = testimonies.len();
+        Self {
+            lanes: testimonies.into_iter().map(|testimony| Lane::new(testimony, ranks)).collect(),
+            queue: Vec::new(),
+            wanted: Wanted::default(),
+            gates: Gates::default(),
+            panes: FxHashMap::default(),
+            is_over: vec![false; windows],
+            overdue: None,
+            load,
+            turn: 0,
+            guide: Guide::new(),
+        }
+    }
+
+    /// `choose` gives the place in the queue of a move that `is_possible`.
+    fn run(
+        mut self,
+        mut choose: impl FnMut(&mut Self) -> Result<Option<usize>>,
+    ) -> Result<Option<Snag>> {
+        (0..self.lanes.len()).try_for_each(|lane| self.enqueue(lane))?;
+        while self.wanted.deeds > 0 {
+            let Some(place) = choose(&mut self)? else { return Ok(Some(self.snag())) };
+            let (_, lane) = self.queue.remove(place);
+            if let Some(snag) = self.take(lane).err().or(self.overdue) {
+                return Ok(Some(snag));
+            }
+            self.enqueue(lane)?;
+        }
+        for window in (0..self.is_over.len()).filter(|window| !self.is_over[*window]) {
+            let is_final = match self.panes.get(&window) {
+                Some(pane) => pane.is_final(),
+                None => Pane::new((self.load)(window)?, 0).is_final(),
+            };
+            if !is_final {
+                return Ok(Some(Snag { window, clock: u64::MAX }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the lane's next move could come now.
+    #[inline]
+    fn is_possible(&mut self, index: usize) -> Result<bool> {
+        let Snag { window, clock } = match self.lanes[index].next_move() {
+            Some(Move::Deed(head)) => head.deed.snag(),
+            Some(Move::Tick(tick, _)) => return Ok(self.gates.let_pass(tick)),
+            None => return Ok(false),
+        };
+        if !self.panes.contains_key(&window) {
+            self.open(window, clock)?;
+        }
+        let access = &self.lanes[index].ahead[0].deed.access;
+        Ok(self.panes.get(&window).is_some_and(|pane| pane.admits(index, access)))
+    }
+
     fn enqueue(&mut self, index: usize) -> Result<()> {
         let lane = &mut self.lanes[index];
         lane.read_ahead(&mut self.wanted)?;
@@ -145,11 +193,9 @@ impl Play<'_> {
         let (mut best, mut horizon) = (None, None);
         for place in 0..self.queue.len() {
             let (clock, index) = self.queue[place];
-            let head = match self.lanes[index].next_move() {
-                Some(Move::Tick(tick, _)) if self.gates.let_pass(tick) => None,
-                Some(Move::Deed(head)) => Some((head.deed.window, head.deed.clock)),
-                _ => continue,
-            };
+            if !self.is_possible(index)? {
+                continue;
+            }
             // Beyond it, a write's readers may not have been read ahead yet.
             let mut is_in_sight = |lanes: &[Lane]| {
                 place == 0
@@ -158,19 +204,12 @@ impl Play<'_> {
                             lanes.iter().map(Lane::horizon).min().unwrap_or(0)
                         })
             };
-            let outlook = match head {
-                None => Outlook::Unopposed,
-                Some((window, clock)) => {
-                    if !self.panes.contains_key(&window) {
-                        self.open(window, clock)?;
-                    }
-                    let (head, pane) = (&self.lanes[index].ahead[0], self.panes.get(&window));
-                    let Some(pane) = pane.filter(|pane| pane.admits(index, &head.deed.access))
-                    else {
-                        continue;
-                    };
-                    if head.changes { self.outlook(index, head, pane) } else { Outlook::Safe }
+            let outlook = match self.lanes[index].next_move() {
+                Some(Move::Deed(head)) if head.changes => {
+                    self.outlook(index, head, &self.panes[&head.deed.window])
                 }
+                Some(Move::Deed(_)) => Outlook::Safe,
+                _ => Outlook::Unopposed,
             };
             if outlook == Outlook::Safe || (outlook < Outlook::Doubtful && is_in_sight(&self.lanes))
             {

@@ -1,5 +1,6 @@
 //! One window's contents and locks, as the accesses so far have left them.
 
+use crate::model::random::mix;
 use crate::model::window::{Access, Bytes, Lock, element};
 use crate::model::{Operation, Predefined};
 
@@ -41,6 +42,20 @@ struct Holder {
     turn: u64,
     /// Its next access is in the same epoch.
     goes_on: bool,
+}
+
+/// What an access and the `expect` after it may replace.
+pub struct Memento {
+    bytes: Bytes,
+    holder: Holder,
+    within: [usize; 2],
+    latest: [u64; 2],
+}
+
+/// The bytes that an admitted access writes.
+fn written(access: &Access) -> impl Iterator<Item = usize> {
+    let runs = access.runs.iter().filter(|_| access.changes());
+    runs.flat_map(|run| run.displacement as usize..run.displacement as usize + run.bytes())
 }
 
 impl Pane {
@@ -107,6 +122,27 @@ impl Pane {
         let [any, exclusive] = self.latest;
         self.latest = [turn, if lock.exclusive { turn } else { exclusive }];
         old.lock != new.lock || old.turn >= if lock.exclusive { any } else { exclusive }
+    }
+
+    pub fn memento(&self, access: &Access) -> Memento {
+        let (bytes, holder) =
+            (written(access).map(|at| self.now[at]), self.holders[access.origin()]);
+        Memento { bytes: bytes.collect(), holder, within: self.within, latest: self.latest }
+    }
+
+    /// Takes back the last access. Which bytes have been padding stays known.
+    pub fn restore(&mut self, access: &Access, memento: &Memento) {
+        written(access).zip(&memento.bytes).for_each(|(at, byte)| self.now[at] = *byte);
+        self.holders[access.origin()] = memento.holder;
+        (self.within, self.latest) = (memento.within, memento.latest);
+    }
+
+    /// What the last access has added to a hash of the contents: 0 if it has changed nothing.
+    pub fn change_since(&self, access: &Access, memento: &Memento, salt: u64) -> u64 {
+        let hash = |at: usize, byte: u8| mix(mix(salt, at as u64), byte.into());
+        let changes = written(access).zip(&memento.bytes);
+        let changes = changes.map(|(at, old)| hash(at, self.now[at]).wrapping_sub(hash(at, *old)));
+        changes.fold(0, u64::wrapping_add)
     }
 
     fn write(&mut self, access: &Access) {

@@ -1,6 +1,6 @@
 //! Long races as a busy machine runs them: ranks stall, and read their clocks late.
 
-use super::{Deed, Exposure, MOST_OVERDUE, Testimony, witness};
+use super::{Deed, Exposure, MOST_OVERDUE, Testimony, has_scouted_witness, witness};
 use crate::model::order::Moment;
 use crate::model::random::Random;
 use crate::model::window::{Access, Action, Lock, Role, Time, modest_values};
@@ -17,14 +17,47 @@ fn any(random: &mut Random) -> Vec<u8> {
     (0..16).map(|_| random.below(256) as u8).collect()
 }
 
-/// Each rank repeats `round` on one place, and reads its clock after each. So many run at once
-/// as there are cores.
-fn has_witness(
+struct Race {
+    lanes: Vec<Vec<Deed>>,
+    initial: Vec<u8>,
+    last: Vec<u8>,
+}
+
+impl Race {
+    fn testimonies(&self) -> Vec<Testimony<'_>> {
+        let lanes = self.lanes.iter().map(|lane| Box::new(lane.iter().cloned().map(Ok)));
+        lanes.map(|deeds| Testimony { deeds, ticks: Box::new(std::iter::empty()) }).collect()
+    }
+
+    fn exposure(&self) -> Exposure {
+        Exposure { initial: self.initial.clone(), last: self.last.clone(), closed: u64::MAX }
+    }
+
+    fn has_witness(&self) -> bool {
+        witness(self.testimonies(), 1, &mut |_| Ok(self.exposure())).unwrap().is_none()
+    }
+
+    fn has_scouted_witness(&self) -> bool {
+        has_scouted_witness(|| self.testimonies(), 1, &mut |_| Ok(self.exposure())).unwrap()
+    }
+}
+
+type Value = fn(&mut Random) -> Vec<u8>;
+
+/// With a reading of the clock after each round.
+fn has_witness(machine: (usize, usize), round: &[Action], seed: u64, value: Value) -> bool {
+    race(machine, round, round.len(), seed, value).has_witness()
+}
+
+/// Each rank repeats `round` on one place, and reads its clock after every `batch` accesses. So many
+/// run at once as there are cores.
+fn race(
     (ranks, cores): (usize, usize),
     round: &[Action],
+    batch: usize,
     seed: u64,
-    value: fn(&mut Random) -> Vec<u8>,
-) -> bool {
+    value: Value,
+) -> Race {
     let (basic, mut random) = (int(), Random::new(seed, 0));
     let initial = value(&mut random);
     let (mut held, mut lanes) = (initial.clone(), Vec::new());
@@ -40,8 +73,8 @@ fn has_witness(
         let rank = running[if cores > 1 { random.below(cores as u64) as usize } else { 0 }];
         let lane = &mut lanes[rank];
         let (serial, action) = (lane.len() as u64 + 1, round[lane.len() % round.len()]);
-        if lane.len() % round.len() == 0 {
-            lane.iter_mut().rev().take(round.len()).for_each(|deed| deed.clock = now);
+        if lane.len() % batch == 0 {
+            lane.iter_mut().rev().take(batch).for_each(|deed| deed.clock = now);
         }
         let operand = if action.writes() { value(&mut random) } else { Vec::new() };
         let fetched = if action.reads() { held.clone() } else { Vec::new() };
@@ -64,13 +97,36 @@ fn has_witness(
         };
         lane.push(Deed { window: 0, clock: ACCESSES, access });
     }
-    let testimony = |lane: Vec<Deed>| Testimony {
-        deeds: Box::new(lane.into_iter().map(Ok)),
-        ticks: Box::new(std::iter::empty()),
-    };
-    let mut load =
-        |_| Ok(Exposure { initial: initial.clone(), last: held.clone(), closed: u64::MAX });
-    witness(lanes.into_iter().map(testimony).collect(), 1, &mut load).unwrap().is_none()
+    Race { lanes, initial, last: held }
+}
+
+#[test]
+fn the_scout_puts_values_in_order_that_are_often_alike() {
+    use Action::{Accumulate, Fetch, Read, Write};
+    use Predefined::{Band, Bxor, Replace};
+    let byte: Value = |random| vec![random.below(256) as u8, 0, 0, 0];
+    let bit: Value = |random| vec![random.below(2) as u8, 0, 0, 0];
+    let mixed = [Accumulate(Bxor), Accumulate(Band), Read];
+    let mut beyond_the_quick_play = 0;
+    for round in [&[Write, Read][..], &[Write, Write, Read], &[Fetch(Replace)], &mixed] {
+        for (machine, seed) in [(2, 2), (4, 2), (4, 4)].into_iter().cycle().zip(0..6) {
+            let race = race(machine, round, 1, seed, [byte, bit][seed as usize % 2]);
+            assert!(race.has_scouted_witness(), "{round:?} on {machine:?}, seed {seed}");
+            beyond_the_quick_play += usize::from(!race.has_witness());
+        }
+    }
+    assert!(beyond_the_quick_play >= 8, "{beyond_the_quick_play}");
+}
+
+#[test]
+fn the_scout_finds_no_order_for_a_value_that_nobody_wrote() {
+    let round = [Action::Write, Action::Read];
+    let right = || race((4, 2), &round, 1, 0, |random| vec![random.below(200) as u8, 0, 0, 0]);
+    assert!(right().has_scouted_witness());
+    let (mut fetched, mut left) = (right(), right());
+    fetched.lanes[1][99].access.fetched[0] = 255;
+    left.last[0] = 255;
+    assert!(!fetched.has_scouted_witness() && !left.has_scouted_witness());
 }
 
 #[test]
