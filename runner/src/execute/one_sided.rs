@@ -55,16 +55,16 @@ impl Executor<'_> {
     }
 
     /// Tells each target of the accesses to it, and judges this rank's windows. All ranks must
-    /// call it together. False if the case has none.
-    pub fn judge_windows(&mut self, coordinator: &Coordinator) -> Result<bool> {
-        let Some(windows) = self.windows.take() else { return Ok(false) };
+    /// call it together.
+    pub fn judge_windows(&mut self, coordinator: &Coordinator) -> Result<()> {
+        let Some(windows) = self.windows.take() else { return Ok(()) };
         let mut hearing =
             Hearing::new(windows, std::mem::take(&mut self.timeline), coordinator.size());
         exchange_parcels(&mut hearing, coordinator)?;
         let is_valid = || matches!(check_case(&self.case, CHECK_WORK), Ok(Thoroughness::Whole));
         let result = hearing.judge(&mut self.outcome, is_valid);
         self.note_windows(result);
-        Ok(true)
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::Result;
+use mpispec::calls::Needs;
 use mpispec::judge::{RankOutcome, Readings, case_result};
 use mpispec::plan::Case;
 use mpispec::report::event::CaseResult;
@@ -62,8 +63,11 @@ impl Job {
             false => self.coordinator.share(own(&executor))?,
         };
         let is_whole = !finalized && !outcomes.iter().any(|(_, outcome)| outcome.abandoned);
-        if is_whole && executor.judge_windows(&self.coordinator)? {
-            outcomes = self.coordinator.share(own(&executor))?;
+        if is_whole && case.phase().traits.needs.has(Needs::WINDOWS) {
+            outcomes = position::with_more_time(|| {
+                executor.judge_windows(&self.coordinator)?;
+                self.coordinator.share(own(&executor))
+            })?;
         }
         let is_idle = executor.is_idle();
         executor.close();

@@ -133,6 +133,21 @@ pub fn begin(stage: Stage, case: usize, timeout: Duration) {
     reach(stage);
 }
 
+/// For work of the runner's own that all ranks do together. A timeout that it used up would blame
+/// the library, so it gets a far longer one, and what follows it a new one.
+pub fn with_more_time<T>(work: impl FnOnce() -> T) -> T {
+    const FACTOR: u64 = 10;
+    let restart = |milliseconds| {
+        update(MILLISECONDS, |_| milliseconds);
+        update(TURN, |turn| turn + 1);
+    };
+    let usual = read(MILLISECONDS);
+    restart(usual.saturating_mul(FACTOR));
+    let result = work();
+    restart(usual);
+    result
+}
+
 pub fn note_failure() {
     update(FAILED, |_| 1);
 }

@@ -88,6 +88,12 @@ impl Running {
             // What was printed two looks ago came before the case that is running now.
             self.old_output = [self.old_output[1], self.output_length()];
         }
+        // The ranks allow themselves more time to judge windows.
+        if self.silent_for > self.patience / 2
+            && let Some(position) = self.folder.position(0)
+        {
+            self.patience = self.patience.max(position.timeout * 2);
+        }
         if self.folder.is_stopped() || (0..self.size).all(|rank| self.folder.has_ended(rank)) {
             self.over_for += passed;
         }

@@ -49,6 +49,22 @@ fn a_hang_names_where_each_rank_is_stuck() {
 }
 
 #[test]
+fn time_spent_on_judging_windows_is_no_hang() {
+    // A window of this size does not stay in memory.
+    let project = Project::with_steps(
+        r#"{ call = "win_create", type = "char", count = 3000000, as = "w" },"#,
+    );
+    let ran = launch(&project, &mishap("record_is_slow_to_read"), &["--timeout", "4"]);
+    ran.exits(0).says("the disk is slow");
+    assert_eq!(project.tally(), "1 pass");
+}
+
+#[test]
+fn no_support_for_threads_is_asked_for() {
+    launch(&Project::with_spec(PLAIN), &mishap("threads_crash"), &[]).exits(0).says("1 pass");
+}
+
+#[test]
 fn a_hang_shows_the_wrong_result_that_came_before_it() {
     let project = Project::with_steps(
         r#"{ call = "bcast", root = 0, type = "int", count = 1 },

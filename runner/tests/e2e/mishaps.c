@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static int is(const char *mishap)
@@ -20,16 +22,34 @@ static int is_on_rank_1(const char *mishap)
     return rank == 1 && is(mishap);
 }
 
-static int is_damaged, broadcasts;
+static int is_damaged, broadcasts, is_disk_slow;
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    if (is("init_crashes"))
+    if (is("init_crashes") || (is("threads_crash") && required != MPI_THREAD_SINGLE))
         abort();
     const char *segment = getenv("MISHAP_SEGMENT");
     if (segment && mmap(NULL, 1, PROT_READ, MAP_SHARED, open(segment, O_CREAT, 0600), 0) == MAP_FAILED)
         abort();
     return PMPI_Init_thread(argc, argv, required, provided);
+}
+
+int MPI_Win_free(MPI_Win *win)
+{
+    is_disk_slow = is_on_rank_1("record_is_slow_to_read");
+    return PMPI_Win_free(win);
+}
+
+/* The runner's record of windows is a file without a name. */
+off_t lseek64(int file, off_t offset, int whence)
+{
+    struct stat status;
+    if (is_disk_slow && whence == SEEK_SET && fstat(file, &status) == 0 && status.st_nlink == 0) {
+        is_disk_slow = 0;
+        fputs("the disk is slow\n", stderr);
+        sleep(5);
+    }
+    return syscall(SYS_lseek, file, offset, whence);
 }
 
 int MPI_Finalize(void)
