@@ -67,7 +67,7 @@ pub fn coverage() -> Result<String, Diagnostic> {
         "# Coverage of the standard\n\nA spec can reach **{covered}** of the {all} C functions of MPI 4.1. A large-count \
          variant (`_c`) is not\ncounted apart, and handle conversions for Fortran are left out. `runner reference \
          --coverage`\nprints this page: it counts the type constructors, each form of each call, and every other function that planning the\n\
-         reference's examples leads to.\n\nAll calls come from one thread. There are no Fortran or C++ datatypes.\n\n\
+         reference's examples leads to.\n\nAll calls come from one thread, under `MPI_THREAD_SINGLE`. There are no Fortran or C++ datatypes.\n\n\
          | topic | reached | missing |\n|---|---|---|\n{rows}"
     ))
 }
