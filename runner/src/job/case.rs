@@ -82,7 +82,7 @@ impl Job {
         };
         let result = match finalized || case.phase().watch.probes.is_empty() {
             true => case_result(case, &outcomes),
-            false => self.judge_counters(case, outcomes, readings)?,
+            false => position::with_more_time(|| self.judge_counters(case, outcomes, readings))?,
         };
         Ok((CaseResult { seconds: began.elapsed().as_secs_f64(), ..result }, after))
     }

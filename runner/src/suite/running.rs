@@ -88,7 +88,7 @@ impl Running {
             // What was printed two looks ago came before the case that is running now.
             self.old_output = [self.old_output[1], self.output_length()];
         }
-        // The ranks allow themselves more time to judge windows.
+        // The ranks allow themselves more time to judge a case.
         if self.silent_for > self.patience / 2
             && let Some(position) = self.folder.position(0)
         {
