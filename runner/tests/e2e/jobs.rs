@@ -60,6 +60,15 @@ fn time_spent_on_judging_windows_is_no_hang() {
 }
 
 #[test]
+fn time_spent_on_judging_counters_is_no_hang() {
+    let bound = "expect = [{ counter = 'net:lo:collisions', equals = 0 }]";
+    let project = Project::with_spec(&format!("{PLAIN}{bound}"));
+    let ran = launch(&project, &mishap("counters_are_slow_to_judge"), &["--timeout", "4"]);
+    ran.exits(0).says("the verdict is late");
+    assert_eq!(project.tally(), "1 pass");
+}
+
+#[test]
 fn no_support_for_threads_is_asked_for() {
     launch(&Project::with_spec(PLAIN), &mishap("threads_crash"), &[]).exits(0).says("1 pass");
 }

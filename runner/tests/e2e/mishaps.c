@@ -1,4 +1,6 @@
 /* Ways for a job to go wrong that no spec is expected to find. MISHAP names one. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <mpi.h>
 #include <signal.h>
@@ -22,7 +24,7 @@ static int is_on_rank_1(const char *mishap)
     return rank == 1 && is(mishap);
 }
 
-static int is_damaged, broadcasts, is_disk_slow;
+static int is_damaged, broadcasts, is_disk_slow, is_verdict_late;
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
@@ -50,6 +52,23 @@ off_t lseek64(int file, off_t offset, int whence)
         sleep(5);
     }
     return syscall(SYS_lseek, file, offset, whence);
+}
+
+int MPI_Barrier(MPI_Comm comm)
+{
+    is_verdict_late = is_on_rank_1("counters_are_slow_to_judge");
+    return PMPI_Barrier(comm);
+}
+
+/* How the runner waits for rank 0's verdict on the counters. */
+int PMPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
+{
+    if (is_verdict_late && source == 0 && tag == 0) {
+        is_verdict_late = 0;
+        fputs("the verdict is late\n", stderr);
+        sleep(5);
+    }
+    return ((__typeof__(PMPI_Iprobe) *)dlsym(RTLD_NEXT, "PMPI_Iprobe"))(source, tag, comm, flag, status);
 }
 
 int MPI_Finalize(void)
