@@ -83,6 +83,18 @@ fn iterations_that_use_up_earlier_messages_are_all_simulated() {
 }
 
 #[test]
+fn an_iteration_that_joins_an_earlier_collective_stands_for_no_other() {
+    let (start, wait) = ("{ call = 'start', request = 'r' },", "{ call = 'wait', request = 'r' },");
+    let round = on(1, &[start, wait].concat()) + "{ call = 'barrier' },";
+    let steps = |rounds| {
+        let made = "{ call = 'barrier_init', as = 'r' },";
+        [made, &on(0, start), &looped(rounds, &round), &on(0, wait)].concat()
+    };
+    valid(&steps(1), 2);
+    refused(&steps(100), 2, "deadlock");
+}
+
+#[test]
 fn iterations_that_change_a_rank_are_all_simulated() {
     let idle = "{ call = 'send_init', dest = 'proc_null', type = 'int', count = 10000000 },";
     valid(&looped(20, idle), 2);

@@ -270,6 +270,12 @@ fn single_bytes_that_race_get_a_verdict_in_little_memory() {
 }
 
 #[test]
+fn memory_does_not_follow_the_number_of_windows() {
+    let [fewer, more] = [10_000, 30_000].map(|rounds| megabytes(&on_a_window(rounds, FRESH)));
+    assert!(more < fewer + 10, "{more} MB against {fewer} MB");
+}
+
+#[test]
 fn memory_does_not_follow_the_loop_count() {
     let scratch = r#"
         { call = "pack", type = "int", count = 3, as = "p" },
