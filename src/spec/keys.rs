@@ -63,7 +63,7 @@ pub const KNOWN: &[Field] = &[
     key("if", "A formula of `size`, the swept names and the `[env]` variables."),
     key("reason", "What goes wrong, or where it is reported.").required(),
     key("intermittent", "It depends on timing or on the CPU, so a pass is not `fixed`."),
-    key("hangs", "The failure is a hang, so the case gets half a second at the default `--timeout`."),
+    key("hangs", "The failure is a hang, so the case is stopped after half a second without a new call, at the default `--timeout`."),
 ];
 
 /// Each table below the top level: its key, its header in a file, and its own keys.

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use mpispec::diagnostic::Diagnostic;
@@ -39,7 +40,9 @@ pub enum Ending {
     Finished,
     Exited(i32),
     Signal(i32),
-    TimedOut,
+    TimedOut(Duration),
+    /// No rank began an op for the length of a shortened timeout.
+    Stalled,
     /// It abandoned its case, and the others did not come.
     Stranded,
     /// Because of another rank.
@@ -66,8 +69,9 @@ impl Folder {
     pub fn create_in(parent: &Path) -> Result<Self> {
         let create = || -> io::Result<_> {
             let folder = tempfile::Builder::new().prefix(".mpispec-job-").tempdir_in(parent)?;
-            File::create(folder.path().join("stop"))?;
-            File::create(folder.path().join("journal"))?;
+            for name in ["stop", "pulse", "journal"] {
+                File::create(folder.path().join(name))?;
+            }
             std::path::absolute(folder.keep())
         };
         let failed = || format!("cannot make a folder for the job in {}", parent.display());
@@ -85,15 +89,32 @@ impl Folder {
 
     /// Asks every guard to stop its worker.
     pub fn stop(&self) {
-        // On a full disk too: a longer file needs no block.
-        let file = File::options().write(true).open(self.0.join("stop"));
-        file.and_then(|file| file.set_len(1)).ok();
+        self.set_number("stop", 1);
     }
 
     pub fn is_stopped(&self) -> bool {
+        self.number("stop") != Some(0)
+    }
+
+    /// Tells the other guards that this rank gets on.
+    pub fn beat(&self) {
+        self.set_number("pulse", self.pulse() + 1);
+    }
+
+    /// It changes with each `beat`.
+    pub fn pulse(&self) -> u64 {
+        self.number("pulse").unwrap_or(0)
+    }
+
+    /// The number is the file's length, which needs no block of a full disk.
+    fn set_number(&self, name: &str, number: u64) {
+        let file = File::options().write(true).open(self.0.join(name));
+        file.and_then(|file| file.set_len(number)).ok();
+    }
+
+    fn number(&self, name: &str) -> Option<u64> {
         // Opening a file makes a network file system look again, which `stat` does not.
-        let size = File::open(self.0.join("stop")).and_then(|file| file.metadata());
-        !size.is_ok_and(|it| it.len() == 0)
+        Some(File::open(self.0.join(name)).ok()?.metadata().ok()?.len())
     }
 
     pub fn put(&self, name: &str, value: &impl Serialize) -> Result<()> {

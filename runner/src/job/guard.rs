@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use mpispec::diagnostic::Diagnostic;
 
+use super::clock::{Clock, is_shortened};
 use super::folder::{Ending, Folder, Seat};
 use super::launched::Launched;
 use super::options::Conduct;
@@ -32,8 +33,9 @@ pub struct Guard {
     pub position: Position,
     interval: Duration,
     last_look: Instant,
-    in_turn: Duration,
-    abandoned_for: Duration,
+    clock: Clock,
+    /// The job's, at the last look.
+    pulse: u64,
 }
 
 pub enum Start {
@@ -63,8 +65,8 @@ impl Guard {
             position: Position { timeout: work.conduct().setup_timeout(), ..Position::default() },
             interval: interval(Launched::get()),
             last_look: Instant::now(),
-            in_turn: Duration::ZERO,
-            abandoned_for: Duration::ZERO,
+            clock: Clock::default(),
+            pulse: 0,
         })
     }
 
@@ -94,9 +96,10 @@ impl Guard {
         let mut ending = loop {
             let ending = self.look(self.interval, Some(folder));
             // A verdict on time counts only if the worker has not moved on since the last look.
-            let moved = self.follow(folder.position(*rank));
+            self.follow(seat);
             match ending {
-                Some(Ending::TimedOut | Ending::Stranded) if moved => {}
+                Some(Ending::TimedOut(_) | Ending::Stalled | Ending::Stranded)
+                    if self.overdue().is_none() => {}
                 Some(ending) => break ending,
                 None => meanwhile(),
             }
@@ -113,18 +116,28 @@ impl Guard {
         ending
     }
 
-    /// Returns whether the clock has started anew.
-    fn follow(&mut self, position: Option<Position>) -> bool {
-        let Some(mut position) = position else { return false };
+    fn follow(&mut self, Seat { rank, folder, .. }: &Seat) {
+        let Some(mut position) = folder.position(*rank) else { return };
         if position.timeout.is_zero() {
             position.timeout = self.conduct.setup_timeout();
         }
-        let moved = position.turn != self.position.turn;
-        if moved {
-            (self.in_turn, self.abandoned_for) = Default::default();
+        let is_shortened = is_shortened(&position, &self.conduct);
+        if position.turn != self.position.turn {
+            self.clock = Clock::default();
+        } else if position.ops != self.position.ops {
+            self.clock.note_own_op();
+            if is_shortened {
+                folder.beat();
+            }
         }
-        self.position = position;
-        moved
+        if is_shortened && std::mem::replace(&mut self.pulse, folder.pulse()) != self.pulse {
+            self.clock.note_any_op();
+        }
+        self.position = Position { is_at_work: self.clock.is_at_work(&position), ..position };
+    }
+
+    fn overdue(&self) -> Option<Ending> {
+        self.clock.overdue(&self.position, &self.conduct)
     }
 
     fn look(&mut self, wait: Duration, folder: Option<&Folder>) -> Option<Ending> {
@@ -142,17 +155,8 @@ impl Guard {
         // Time for which the whole job was suspended does not count.
         let passed =
             std::mem::replace(&mut self.last_look, Instant::now()).elapsed().min(TICK * 10);
-        self.in_turn += passed;
-        let is_abandoned = self.position.stage == Stage::Abandoned;
-        self.abandoned_for += if is_abandoned { passed } else { Duration::ZERO };
-        let is_late = self.in_turn > self.position.timeout;
-        if is_abandoned && (is_late || self.abandoned_for > self.conduct.grace()) {
-            Some(Ending::Stranded)
-        } else if is_late {
-            Some(Ending::TimedOut)
-        } else {
-            folder.is_some_and(Folder::is_stopped).then_some(Ending::Stopped)
-        }
+        self.clock.advance(passed, &self.position);
+        self.overdue().or_else(|| folder.is_some_and(Folder::is_stopped).then_some(Ending::Stopped))
     }
 }
 

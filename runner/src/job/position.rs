@@ -53,6 +53,8 @@ pub struct Position {
     pub timeout: Duration,
     /// The rank has seen a failure that nothing excuses.
     pub failed: bool,
+    /// It began an op shortly before it was stopped. Only its guard can tell.
+    pub is_at_work: bool,
 }
 
 impl Position {
@@ -68,6 +70,7 @@ impl Position {
             turn: words[TURN],
             timeout: Duration::from_millis(words[MILLISECONDS]),
             failed: words[FAILED] != 0,
+            is_at_work: false,
         })
     }
 }

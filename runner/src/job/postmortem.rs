@@ -40,7 +40,26 @@ impl Remains {
 
     /// It neither crashed nor hung, but may have exited or aborted the job.
     pub fn has_left_in_order(&self) -> bool {
-        !matches!(self.ending, Some(Ending::Signal(_) | Ending::TimedOut))
+        !matches!(self.ending, Some(Ending::Signal(_))) && self.lateness().is_none()
+    }
+
+    /// The seconds that ran out, and a note on them.
+    fn lateness(&self) -> Option<(f64, String)> {
+        match self.ending? {
+            Ending::TimedOut(timeout) => {
+                let seconds = timeout.as_secs_f64();
+                Some((seconds, format!("the job was stopped after {seconds} s")))
+            }
+            Ending::Stalled => {
+                let seconds = self.position.timeout.as_secs_f64();
+                let note = format!(
+                    "the job was stopped after {seconds} s without a new call; the wait is shorter \
+                     than `--timeout` after other hangs, and for `[[known]]` cases"
+                );
+                Some((seconds, note))
+            }
+            _ => None,
+        }
     }
 
     pub fn outcome(&self) -> Option<&RankOutcome> {
@@ -70,7 +89,6 @@ impl Postmortem<'_> {
     pub fn verdict(&self) -> (CaseResult, Option<Function>) {
         let outcomes = self.outcomes();
         let mut result = case_result(self.case, &outcomes);
-        let ended = |ending| self.ranks.iter().find(|it| it.ending == Some(ending));
         let mut dead: Vec<_> = self.ranks.iter().filter(|it| it.has_died()).collect();
         // A rank that exits has often only noticed that another is gone.
         dead.sort_by_key(|it| !matches!(it.ending, Some(Ending::Signal(_))));
@@ -80,10 +98,15 @@ impl Postmortem<'_> {
             || outcomes.iter().any(|(_, outcome)| outcome.abandoned)
         {
             return (result, None);
-        } else if let Some(late) = ended(Ending::TimedOut) {
-            result.seconds = late.position.timeout.as_secs_f64();
-            result.notes.push(format!("the job was stopped after {} s", result.seconds));
-            (Verdict::Hang, self.findings(&self.unfinished(&mut result), |_| "stuck".into()))
+        } else if let Some((seconds, note)) = self.ranks.iter().find_map(Remains::lateness) {
+            result.seconds = seconds;
+            result.notes.push(note);
+            if self.ranks.iter().any(|it| it.position.is_at_work) {
+                let note =
+                    "calls were still being made, so the case may only be slow: raise `--timeout`";
+                result.notes.push(note.to_owned());
+            }
+            (Verdict::Hang, self.findings(&self.unfinished(&mut result), pace))
         } else {
             // Which guards get to record their end is a race, so it cannot tell who is to blame.
             let killed = self.unfinished(&mut result);
@@ -198,6 +221,10 @@ fn in_one_line(findings: Vec<Finding>) -> String {
     some_of(lines, 4)
 }
 
+fn pace(rank: &Remains) -> String {
+    if rank.position.is_at_work { "still at work" } else { "stuck" }.to_owned()
+}
+
 fn death(rank: &Remains) -> String {
     match rank.ending {
         Some(Ending::Signal(signal)) => {
@@ -208,7 +235,7 @@ fn death(rank: &Remains) -> String {
     }
 }
 
-/// `rank 1`, `ranks 0, 2-5`
+/// `rank 1`, `ranks 0; 2-5`
 fn rank_list(ranks: &[usize]) -> String {
     let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),

@@ -120,7 +120,7 @@ impl Running {
         let mut ranks: Vec<_> = (0..self.size).map(|rank| folder.remains(rank)).collect();
         let has_run = folder.get::<()>(RECEIPT).is_some();
         if has_run && self.silent_for > self.patience {
-            ranks[0].ending = Some(Ending::TimedOut);
+            ranks[0].ending = Some(Ending::TimedOut(self.patience));
         }
         has_run.then_some(ranks)
     }

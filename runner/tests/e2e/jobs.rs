@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::mishaps::{PLAIN, SPEC, fault, mishap};
+use crate::mishaps::{PLAIN, SPEC, fault, mishap, slow_steps};
 use crate::support::{Project, RUNNER, Ran, build_layer, library, repository, setting};
 
 fn launch(project: &Project, variables: &[String], args: &[&str]) -> Ran {
@@ -45,6 +45,18 @@ fn a_hang_names_where_each_rank_is_stuck() {
     let project = Project::with_spec(PLAIN);
     let ran = launch(&project, &fault("barrier_hangs_on_rank_1"), &["--timeout", "1"]);
     ran.exits(1).says("HANG specs/test.toml").says("ranks 0-2: stuck in MPI_Barrier");
+    assert!(!ran.output.contains("may only be slow"), "{}", ran.output);
+    assert_eq!(project.tally(), "1 hang");
+}
+
+#[test]
+fn a_case_that_runs_out_of_time_is_told_from_one_that_is_stuck() {
+    let project = Project::with_steps(&slow_steps(100_000));
+    launch(&project, &mishap("barrier_is_slow_and_bcast_hangs"), &["--timeout", "4"])
+        .exits(1)
+        .says("rank 1: still at work in MPI_Barrier, with k = ")
+        .says("ranks 0; 2: stuck in MPI_Barrier")
+        .says("may only be slow: raise `--timeout`");
     assert_eq!(project.tally(), "1 hang");
 }
 

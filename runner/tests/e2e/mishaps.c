@@ -56,6 +56,8 @@ off_t lseek64(int file, off_t offset, int whence)
 
 int MPI_Barrier(MPI_Comm comm)
 {
+    if (is_on_rank_1("barrier_is_slow_and_bcast_hangs"))
+        usleep(20000);
     is_verdict_late = is_on_rank_1("counters_are_slow_to_judge");
     return PMPI_Barrier(comm);
 }
@@ -96,6 +98,8 @@ int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm com
         for (;;)
             pause();
     }
+    while (is("barrier_is_slow_and_bcast_hangs"))
+        pause();
     if (is_on_rank_1("bcast_is_left_out"))
         return MPI_SUCCESS;
     if (is_on_rank_1("bcast_fails_on_rank_1"))

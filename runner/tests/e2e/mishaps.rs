@@ -31,6 +31,14 @@ steps = [{ call = "allreduce", op = "sum", type = "int", count = "n" }]
 pub const PLAIN: &str = "[[phase]]\nname = \"plain\"\nsteps = [{ call = \"barrier\" }]\n";
 pub const ANY_LIBRARY: &str = r#"library = ["Open MPI", "MPICH", "MVAPICH"]"#;
 
+/// With `barrier_is_slow_and_bcast_hangs`, the others wait for rank 1 for 20 ms a round.
+pub fn slow_steps(rounds: usize) -> String {
+    format!(
+        r#"{{ for = "k in 0..{rounds}", call = "barrier", comm = "self", if = "rank == 1" }},
+           {{ call = "barrier" }},"#
+    )
+}
+
 /// The variables that give the library a fault of `tests/faults/table.h`.
 pub fn fault(name: &str) -> Vec<String> {
     vec![format!("LD_PRELOAD={}", fault_layer().display()), format!("MPISPEC_FAULT={name}")]

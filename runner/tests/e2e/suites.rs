@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::mishaps::{ANY_LIBRARY, PLAIN, SPEC, fault, mishap};
+use crate::mishaps::{ANY_LIBRARY, PLAIN, SPEC, fault, mishap, slow_steps};
 use crate::support::{Project, RUNNER, Ran, library, setting};
 
 fn command(project: &Project, variables: &[String]) -> Command {
@@ -88,6 +88,28 @@ fn hangs_of_one_cause_are_cut_short() {
         .says("stuck in MPI_Barrier")
         .says("497 cases: too many cases of this phase hung");
     assert_eq!(project.tally(), "3 hang, 497 skip");
+}
+
+#[test]
+fn a_slow_case_is_no_hang_for_coming_after_one() {
+    let spec = format!(
+        r#"[[phase]]
+           name = "test"
+           sweep = {{ n = [0, 1, 2] }}
+           steps = [
+               {{ if = "n == 0", steps = [{endless}] }},
+               {{ if = "n == 1", steps = [{slow}] }},
+               {{ if = "n == 2", call = "bcast", root = 0, type = "int", count = 1 }},
+           ]"#,
+        endless = slow_steps(100_000),
+        slow = slow_steps(125),
+    );
+    let project = Project::with_spec(&spec);
+    test(&project, &mishap("barrier_is_slow_and_bcast_hangs"), &["--timeout", "8"])
+        .exits(1)
+        .says("the job was stopped after 8 s")
+        .says("the job was stopped after 2 s without a new call");
+    assert_eq!(project.tally(), "2 hang, 1 pass");
 }
 
 #[test]
