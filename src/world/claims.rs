@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::mail::{Message, Posted};
-use super::{Activity, World};
+use super::{Activity, SharedOutcome, World};
 use crate::diagnostic::Span;
 use crate::model::order::{Moment, Order};
 use crate::model::{Channel, Comm};
@@ -29,7 +29,7 @@ pub struct Delivery {
     /// The receive's, among all.
     number: u64,
     /// The send and the receive, if they are partitioned.
-    partitioned: Option<[Rc<Activity>; 2]>,
+    partitioned: Option<[SharedOutcome; 2]>,
 }
 
 impl Delivery {
@@ -43,16 +43,16 @@ impl Delivery {
             sent: (message.sent, sender.work.span.clone()),
             posted: (posted.moment, receiver.work.span.clone()),
             number: posted.number,
-            partitioned: is_partitioned.then(|| [sender.clone(), receiver.clone()]),
+            partitioned: is_partitioned.then(|| [sender, receiver].map(|it| it.outcome.clone())),
         }
     }
 }
 
 enum Claim {
-    /// The activity cannot be complete yet.
-    Pending(Rc<Activity>),
+    /// The request of that step cannot be complete yet.
+    Pending(Span, SharedOutcome),
     /// No partition of this receive can be there yet.
-    NotArrived(Rc<Activity>),
+    NotArrived(SharedOutcome),
     /// No such message can be there yet, but for those that receives up to this number take.
     Quiet { comm: u64, wanted: Receiving, after: u64 },
 }
@@ -66,14 +66,16 @@ impl World {
             if let Awaited::Pending(var) = request
                 && let Some(activity) = self.ranks[rank].requests.get(var)
             {
-                self.claim(rank, op, Claim::Pending(activity.clone()));
+                let claim = Claim::Pending(activity.work.span.clone(), activity.outcome.clone());
+                self.claim(rank, op, claim);
             }
         }
     }
 
-    pub(super) fn claim_not_arrived(&mut self, rank: usize, op: &Op, activity: Rc<Activity>) {
+    pub(super) fn claim_not_arrived(&mut self, rank: usize, op: &Op, activity: &Activity) {
         if self.ranks[rank].timeline.kept {
-            self.claims.made.push((op.span.clone(), self.now(rank), Claim::NotArrived(activity)));
+            let claim = Claim::NotArrived(activity.outcome.clone());
+            self.claims.made.push((op.span.clone(), self.now(rank), claim));
         }
     }
 
@@ -120,20 +122,20 @@ impl World {
         for (span, moment, claim) in made {
             let refusal = |message| self.problem(moment.rank, message).at(span).hint(HINT);
             match claim {
-                Claim::Pending(activity) => {
-                    let outcome = activity.outcome.borrow();
+                Claim::Pending(request, outcome) => {
+                    let outcome = outcome.borrow();
                     if outcome.cancelled.is_none()
                         && !outcome.causes.iter().any(|cause| order.before(*moment, *cause))
                     {
                         return Err(refusal("the standard lets this request be complete here")
-                            .label(&activity.work.span, "the request"));
+                            .label(request, "the request"));
                     }
                 }
-                Claim::NotArrived(activity) => {
+                Claim::NotArrived(outcome) => {
                     self.fuel.spend(deliveries.len() / 64)?;
                     let mut pairs = deliveries.iter().filter_map(|it| it.partitioned.as_ref());
-                    let own = pairs.find(|[_, receiver]| Rc::ptr_eq(receiver, activity));
-                    let ready = own.and_then(|[sender, _]| sender.outcome.borrow().first_ready);
+                    let own = pairs.find(|[_, receiver]| Rc::ptr_eq(receiver, outcome));
+                    let ready = own.and_then(|[sender, _]| sender.borrow().first_ready);
                     if !ready.is_some_and(|ready| order.before(*moment, ready)) {
                         return Err(refusal("a partition may have arrived by now"));
                     }

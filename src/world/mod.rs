@@ -89,8 +89,11 @@ struct Activity {
     /// How many of its halves, or meetings, are not over.
     missing: Cell<u8>,
     awaited: Cell<bool>,
-    outcome: RefCell<Outcome>,
+    outcome: SharedOutcome,
 }
+
+/// Claims keep it to the end of the case, and let the far larger activity go.
+type SharedOutcome = Rc<RefCell<Outcome>>;
 
 #[derive(Default)]
 struct Outcome {

@@ -106,7 +106,7 @@ impl World {
                 let activity = self.ranks[rank].requests[request].clone();
                 match bytes {
                     Some(_) => return Ok(vec![activity]),
-                    None => self.claim_not_arrived(rank, op, activity),
+                    None => self.claim_not_arrived(rank, op, &activity),
                 }
             }
             Effect::Start(started) => {

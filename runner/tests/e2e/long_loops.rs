@@ -276,6 +276,38 @@ fn memory_does_not_follow_the_number_of_windows() {
 }
 
 #[test]
+fn the_check_before_a_run_takes_little_memory() {
+    let pending = r#"
+        { call = "issend", dest = 1, type = "int", count = 1, as = "s", if = "rank == 0" },
+        { call = "test", request = "s", flag = false, if = "rank == 0" },
+        { call = "barrier" },
+        { call = "recv", source = 0, type = "int", count = 1, if = "rank == 1" },
+        { call = "test", request = "s", if = "rank == 0" },"#;
+    let partitioned = r#"
+        { call = "psend_init", dest = "1 - rank", partitions = 1, type = "int", count = 3, as = "s" },
+        { call = "precv_init", source = "1 - rank", partitions = 1, type = "int", count = 3, as = "r" },"#;
+    let not_arrived = r#"
+        { call = "startall" },
+        { call = "parrived", request = "r", partition = 0, flag = false },
+        { call = "barrier" },
+        { call = "pready", request = "s", partition = 0 },
+        { call = "waitall" },"#;
+    // `flag = false` polls for 3 ms, so a real run would take minutes. This is its check's budget.
+    let megabytes = |before: &str, rounds: usize, steps: &str| {
+        let steps = format!(r#"{before} {{ for = "k in 0..{rounds}", steps = [{steps}] }}"#);
+        let project = Project::with_steps(&steps);
+        let mut command = project.command("/usr/bin/time");
+        command.args(["-o", "memory", "-f", "%M", RUNNER, "check", "specs", "-n", "2"]);
+        Ran::from(command.arg("--max-check=200000")).exits(0);
+        fs::read_to_string(project.path("memory")).unwrap().trim().parse::<u64>().unwrap() / 1024
+    };
+    for (before, steps) in [("", pending), (partitioned, not_arrived)] {
+        let [least, most] = [1, 1_000_000].map(|rounds| megabytes(before, rounds, steps));
+        assert!(most < least + 25, "{most} MB against {least} MB for {steps}");
+    }
+}
+
+#[test]
 fn memory_does_not_follow_the_loop_count() {
     let scratch = r#"
         { call = "pack", type = "int", count = 3, as = "p" },
