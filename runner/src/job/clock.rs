@@ -46,8 +46,9 @@ impl Clock {
 
     /// A shortened timeout only saves the wait for a hang, so it runs while no rank gets on.
     pub fn overdue(&self, position: &Position, conduct: &Conduct) -> Option<Ending> {
-        let late = if self.now > position.timeout.max(conduct.timeout) {
-            Some(Ending::TimedOut(position.timeout.max(conduct.timeout)))
+        let longest = position.timeout.max(conduct.timeout);
+        let late = if self.now > longest {
+            Some(Ending::TimedOut(longest))
         } else {
             (self.now - self.any_op > position.timeout).then_some(Ending::Stalled)
         };

@@ -230,6 +230,11 @@ fn megabytes_with(variables: &[String], steps: &str, says: &str) -> u64 {
     let script = r#"/usr/bin/time -q -a -o memory -f %M env "$@"; exit 0"#;
     command.args(["-n", "2", "sh", "-c", script, "sh"]).args(variables);
     Ran::from(command.args([RUNNER, "specs", "--timeout=200"])).exits(0).says(says);
+    most_megabytes(&project)
+}
+
+/// Of the processes that `time` has measured.
+fn most_megabytes(project: &Project) -> u64 {
     let sizes = fs::read_to_string(project.path("memory")).unwrap();
     sizes.lines().map(|line| line.parse::<u64>().unwrap() / 1024).max().unwrap()
 }
@@ -293,16 +298,16 @@ fn the_check_before_a_run_takes_little_memory() {
         { call = "pready", request = "s", partition = 0 },
         { call = "waitall" },"#;
     // `flag = false` polls for 3 ms, so a real run would take minutes. This is its check's budget.
-    let megabytes = |before: &str, rounds: usize, steps: &str| {
+    let to_check = |before: &str, rounds: usize, steps: &str| {
         let steps = format!(r#"{before} {{ for = "k in 0..{rounds}", steps = [{steps}] }}"#);
         let project = Project::with_steps(&steps);
         let mut command = project.command("/usr/bin/time");
         command.args(["-o", "memory", "-f", "%M", RUNNER, "check", "specs", "-n", "2"]);
         Ran::from(command.arg("--max-check=200000")).exits(0);
-        fs::read_to_string(project.path("memory")).unwrap().trim().parse::<u64>().unwrap() / 1024
+        most_megabytes(&project)
     };
     for (before, steps) in [("", pending), (partitioned, not_arrived)] {
-        let [least, most] = [1, 1_000_000].map(|rounds| megabytes(before, rounds, steps));
+        let [least, most] = [1, 1_000_000].map(|rounds| to_check(before, rounds, steps));
         assert!(most < least + 25, "{most} MB against {least} MB for {steps}");
     }
 }
