@@ -3,22 +3,23 @@
 use std::process::{Command, exit};
 
 fn main() {
-    list_shipped_files().expect("the shipped specs and snapshots can be listed");
+    pack_shipped_files().expect("the shipped specs and snapshots can be read");
     bind();
 }
 
-/// Lists what `runner init` writes. `shipped/` links to the repository's folders, which puts them
-/// into the packaged crate too.
-fn list_shipped_files() -> Result<(), Box<dyn std::error::Error>> {
+/// Packs what `runner init` writes into one block, which needs no relocation when a rank starts.
+/// `shipped/` links to the repository's folders, which puts them into the packaged crate too.
+fn pack_shipped_files() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=shipped");
-    let (root, mut list) = (std::env::current_dir()?.join("shipped"), String::new());
+    let (root, mut files) = (std::env::current_dir()?.join("shipped"), Vec::new());
     for entry in walkdir::WalkDir::new(&root).follow_links(true).sort_by_file_name() {
         let path = entry?.into_path();
         if path.extension().is_some_and(|extension| extension == "toml" || extension == "snap") {
-            list += &format!("({:?}, include_bytes!({path:?})),\n", path.strip_prefix(&root)?);
+            files.push((path.strip_prefix(&root)?.to_owned(), std::fs::read_to_string(&path)?));
         }
     }
-    Ok(std::fs::write(format!("{}/shipped.rs", std::env::var("OUT_DIR")?), format!("&[{list}]"))?)
+    let packed = format!("{}/shipped", std::env::var("OUT_DIR")?);
+    Ok(std::fs::write(packed, postcard::to_stdvec(&files)?)?)
 }
 
 fn bind() {

@@ -31,7 +31,9 @@ struct Cli {
     run: job::options::Options,
 }
 
+// Deferred, so that a rank does not build the arguments of every command.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Launch the jobs itself, and go on after crashes and hangs
     Test(Box<commands::test::Args>),
@@ -48,15 +50,18 @@ enum Command {
     /// Print a JSON Schema of specs, for completion in editors
     Schema,
     /// Print a shell's completion script
-    Completions {
-        shell: clap_complete::Shell,
-    },
+    Completions { shell: clap_complete::Shell },
     /// Print the man page
     Man,
+    /// Show the diff of each pending snapshot; accept or reject it
     Review(commands::review::Args),
+    /// Show what differs between two libraries or two runs
     Compare(commands::compare::Args),
+    /// Write a spec, or some of its cases, as a standalone C program on standard output
     Export(commands::export::Args),
+    /// Reduce a failing case to a minimal spec on standard output
     Shrink(commands::shrink::Args),
+    /// Check that every message in a job's communication logs was received as it was sent
     Trace(commands::trace::Args),
 }
 

@@ -113,6 +113,12 @@ impl Drop for Forked {
     }
 }
 
+/// Ends the process without the destructors of its libraries.
+pub fn exit_at_once(status: c_int) -> ! {
+    // SAFETY: it takes one integer, and does not return.
+    unsafe { libc::_exit(status) }
+}
+
 /// Keeps a socket open after this process has exited: until its peer closes it, at the `longest`.
 pub fn keep_open(socket: RawFd, longest: Duration) {
     let mut hangup = libc::pollfd { fd: socket, events: 0, revents: 0 };

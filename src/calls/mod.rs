@@ -34,8 +34,9 @@ use crate::model::Comm;
 use crate::plan::{Arg, CType, Context, Effect, Op, Var, Word};
 use crate::problem::Result;
 
-/// In the reference manual's order.
-pub const CHAPTERS: &[(&str, &[&[Call]])] = &[
+/// In the reference manual's order. A `const` would be copied for each use, and each rank's loader
+/// would relocate every copy.
+pub static CHAPTERS: &[(&str, &[&[Call]])] = &[
     (
         "Point to point",
         &[point_to_point::TRANSFERS, point_to_point::PROBES, point_to_point::BUFFERING],

@@ -17,7 +17,7 @@ pub enum Kind {
 
 macro_rules! constants {
     ($($kind:ident: $($name:literal)*;)*) => {
-        const TABLE: &[(&str, Kind)] = &[$($(($name, Kind::$kind),)*)*];
+        static TABLE: &[(&str, Kind)] = &[$($(($name, Kind::$kind),)*)*];
     };
 }
 

@@ -10,7 +10,6 @@ use mpispec::report::{html, json};
 
 use crate::reporting::ReportFile;
 
-/// Show what differs between two libraries or two runs
 #[derive(clap::Args)]
 pub struct Args {
     /// Two or more reports written by --json

@@ -15,7 +15,6 @@ use crate::selection::Selection;
 /// How many calls of one case are simulated before it is written, over all ranks.
 const CHECK_WORK: u64 = 50_000;
 
-/// Write a spec, or some of its cases, as a standalone C program on standard output
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -7,16 +7,16 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use mpispec::report::file::draft_beside;
 
-/// Each file's path and contents, listed by `build.rs`.
-const SHIPPED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
+/// Each file's path and contents, packed by `build.rs`.
+static SHIPPED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shipped"));
 
 pub fn run() -> Result<ExitCode> {
     let (mut written, mut same, mut out) = (0, 0, std::io::stdout());
-    for (name, contents) in SHIPPED {
+    for (name, contents) in postcard::from_bytes::<Vec<(&str, &[u8])>>(SHIPPED)? {
         let path = Path::new(name);
         if create(path, contents).with_context(|| format!("cannot write {name}"))? {
             written += 1;
-        } else if std::fs::read(path).is_ok_and(|own| own == *contents) {
+        } else if std::fs::read(path).is_ok_and(|own| own == contents) {
             same += 1;
         } else {
             writeln!(out, "kept your {name}, which differs from the shipped one")?;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use mpispec::diagnostic::Diagnostic;
 
 use crate::job::folder::{Ending, Folder};
-use crate::job::guard::{Guard, Start, wait_until};
+use crate::job::guard::{Guard, Start};
 use crate::job::launched::Launched;
 use crate::job::orders::{LAST_LINE, ORDERS, Orders, RECEIPT, REFUSAL};
 use crate::job::worker::Work;
@@ -41,15 +41,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     };
     if ending == Ending::Finished {
-        return Ok(ExitCode::SUCCESS);
+        guard.exit(0);
     }
     // The launcher kills the other guards as soon as this one exits.
-    wait_until(Duration::from_millis(500), || (0..orders.size).all(|rank| folder.has_ended(rank)));
+    folder.await_endings(orders.size, Duration::from_millis(500));
     eprintln!("{LAST_LINE}");
     if orders.conduct.is_excused {
         // Its last output is not worth the wait that a failure's is.
-        drop(guard);
-        std::process::exit(1);
+        guard.exit(1);
     }
     Ok(ExitCode::FAILURE)
 }

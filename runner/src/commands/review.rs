@@ -8,7 +8,6 @@ use anyhow::Context;
 use mpispec::report::snapshot::{Pending, shown};
 use mpispec::report::text::counted;
 
-/// Show the diff of each pending snapshot; accept or reject it
 #[derive(clap::Args)]
 pub struct Args {
     /// Folders to search, or single snapshots

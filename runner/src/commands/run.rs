@@ -13,13 +13,14 @@ use mpispec::spec::Spec;
 use super::{diagnose, print_error};
 use crate::job::folder::{Ending, Folder, Remains, Seat};
 use crate::job::follower::{Follower, News};
-use crate::job::guard::{Guard, Start, wait_until};
+use crate::job::guard::{Guard, Start};
 use crate::job::launched::{Launched, let_others_exit};
 use crate::job::options::Options;
 use crate::job::plan::{Plan, Setting, choose_setting, may_fail};
 use crate::job::position::Stage;
 use crate::job::postmortem::{Postmortem, is_only_interrupted};
 use crate::job::results::{Results, own_name, skipped};
+use crate::job::waiting::wait_until;
 use crate::job::worker::Work;
 use crate::mpi;
 
@@ -74,6 +75,9 @@ pub fn run(options: Options) -> Result<ExitCode> {
     if seat.rank == 0 || !seat.is_shared {
         seat.folder.remove();
     }
+    if code == ExitCode::SUCCESS {
+        guard.exit(0);
+    }
     Ok(code)
 }
 
@@ -103,8 +107,7 @@ impl Rank<'_> {
         let mut results = results.map_or_else(|| Results::new(self.options), Ok)?;
         let heard = if *is_shared { *size } else { 1 };
         // A rank that finds the folder gone cannot tell that it has finished, and exits with 1.
-        let await_all =
-            |patience| wait_until(patience, || (0..heard).all(|it| folder.has_ended(it)));
+        let await_all = |patience| folder.await_endings(heard, patience);
         let mut plan = self.plan().inspect_err(|_| {
             self.watch(guard, || {});
             await_all(GRACE);

@@ -30,7 +30,6 @@ const KINDS: [&str; 9] = [
     "element",
 ];
 
-/// Reduce a failing case to a minimal spec on standard output
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

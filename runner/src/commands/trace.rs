@@ -9,7 +9,6 @@ use anyhow::Context;
 use mpispec::diagnostic::Diagnostic;
 use mpispec::trace::{self, Expectations, Format};
 
-/// Check that every message in a job's communication logs was received as it was sent
 #[derive(clap::Args)]
 pub struct Args {
     /// Per-rank files, folders of them, or one merged log

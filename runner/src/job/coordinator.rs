@@ -97,12 +97,13 @@ impl Coordinator {
     /// Call it before a `broadcast` that some rank has yet to work for. A rank that spins in the
     /// library takes time from those that share its core. No spec's call may need its progress.
     pub fn doze(&self) {
-        const SPIN: Duration = Duration::from_millis(1);
         /// Then the receive takes over, so nothing rests on the library's probe.
         const LONGEST: Duration = Duration::from_secs(1);
         let (Some(parent), began) = (self.tree().1, Instant::now()) else { return };
+        // Each level of the tree oversleeps in turn, which a short wait would not make up for.
+        let spin = Duration::from_millis(1) + 4 * harmless_sleep();
         while !self.session.has_message(parent) && began.elapsed() < LONGEST {
-            let waited = began.elapsed().saturating_sub(SPIN);
+            let waited = began.elapsed().saturating_sub(spin);
             std::thread::sleep(harmless_sleep().clamp(waited / 32, waited / 4));
         }
     }

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::position::{self, Position};
+use super::waiting::wait_until;
 
 /// What rank 0 writes to the journal.
 #[derive(Serialize, Deserialize)]
@@ -153,6 +154,15 @@ impl Folder {
 
     pub fn has_ended(&self, rank: usize) -> bool {
         self.0.join(format!("{rank}.end")).exists()
+    }
+
+    /// Returns once so many ranks have ended, or after `longest`.
+    pub fn await_endings(&self, ranks: usize, longest: Duration) {
+        let mut awaited = (0..ranks).peekable();
+        wait_until(longest, || {
+            while awaited.next_if(|rank| self.has_ended(*rank)).is_some() {}
+            awaited.peek().is_none()
+        });
     }
 
     pub fn put_ending(&self, rank: usize, ending: Ending, position: &Position) {

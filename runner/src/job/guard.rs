@@ -1,6 +1,6 @@
 //! The process of a rank that watches its worker, and never calls MPI.
 
-use std::io::{PipeReader, Read};
+use std::io::{PipeReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
@@ -14,10 +14,9 @@ use super::launched::Launched;
 use super::options::Conduct;
 use super::position::{Position, Stage};
 use super::seating::Greeting;
+use super::waiting::{TICK, wait_until};
 use super::worker::{self, Work};
 use crate::os;
-
-pub const TICK: Duration = Duration::from_millis(50);
 
 /// How often a guard looks. Those of a large job would together take time from the workers, if
 /// they shared a few cores. Only rank 0's has news to pass on.
@@ -116,6 +115,13 @@ impl Guard {
         ending
     }
 
+    /// The libraries' destructors are the worker's to run: here they would only cost time.
+    pub fn exit(self, status: i32) -> ! {
+        drop(self);
+        std::io::stdout().flush().ok();
+        os::exit_at_once(status)
+    }
+
     fn follow(&mut self, Seat { rank, folder, .. }: &Seat) {
         let Some(mut position) = folder.position(*rank) else { return };
         if position.timeout.is_zero() {
@@ -172,12 +178,4 @@ fn listen(mut pipe: PipeReader) -> Receiver<(usize, Greeting)> {
         }
     });
     receiver
-}
-
-/// Returns once `is_over`, or after `longest`.
-pub fn wait_until(longest: Duration, mut is_over: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !is_over() && began.elapsed() < longest {
-        std::thread::sleep((began.elapsed() / 4).clamp(TICK / 100, TICK));
-    }
 }

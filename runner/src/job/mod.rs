@@ -20,6 +20,7 @@ pub mod postmortem;
 pub mod results;
 mod seating;
 mod settings;
+pub mod waiting;
 pub mod worker;
 
 pub use case::{After, end_steps, keep_failure};

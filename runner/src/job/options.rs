@@ -27,7 +27,7 @@ pub struct Options {
     pub known: Option<PathBuf>,
 }
 
-/// How the ranks run their cases.
+// How the ranks run their cases. As a doc comment, this would be the help of `runner test`.
 #[derive(clap::Args, Clone, Copy, Serialize, Deserialize)]
 pub struct Conduct {
     /// How long one case may take before it counts as a hang

@@ -20,12 +20,12 @@ pub use launcher::Launcher;
 
 use crate::job::folder::Remains;
 use crate::job::follower::{Conclusion, Finished, Follower, News};
-use crate::job::guard::TICK;
 use crate::job::options::Options;
 use crate::job::orders::REFUSAL;
 use crate::job::plan::{Task, finalizes, may_fail, suspicion};
 use crate::job::position::Stage;
 use crate::job::results::{Results, skipped};
+use crate::job::waiting::TICK;
 use crate::mpi::Functions;
 use crate::os;
 use crate::selection::Chosen;

@@ -11,10 +11,10 @@ use mpispec::report::event::Library;
 
 use super::Launcher;
 use crate::job::folder::{Ending, Folder, Remains};
-use crate::job::guard::wait_until;
 use crate::job::options::Conduct;
 use crate::job::orders::{LAST_LINE, ORDERS, Orders, RECEIPT, SEGMENTS};
 use crate::job::plan::{Task, may_fail};
+use crate::job::waiting::wait_until;
 use crate::os;
 
 /// How long a launcher is given to end, before each harder way of asking.

@@ -40,7 +40,7 @@ const fn function(
     Function { signature, doc, run }
 }
 
-pub const TOPICS: &[(&str, &[Function])] = &[
+pub static TOPICS: &[(&str, &[Function])] = &[
     ("Numbers and lists", numbers::FUNCTIONS),
     ("Datatypes and operations", datatypes::FUNCTIONS),
     ("Communicators and forms", communicators::FUNCTIONS),
