@@ -1,6 +1,7 @@
 //! Compares what a rank observed with what the model expects.
 
 mod bounds;
+mod few_bytes;
 mod grades;
 mod memory;
 mod readings;

@@ -2,7 +2,7 @@
 //!
 //! It can only say that all is exactly as expected. Anything else goes to the full judge.
 
-use super::{Loaded, Memory};
+use super::{Loaded, Memory, few_bytes};
 use crate::model::{Basic, Content, Operand, Operation, POISON, Tally, pattern};
 use crate::plan::{Buffer, Flow, Input, Work};
 
@@ -60,7 +60,7 @@ impl Image {
 
     #[inline(always)]
     fn copy_to(&mut self, memory: &mut Memory) {
-        memory.start_mut(self.length).copy_from_slice(self.memory.start_mut(self.length));
+        few_bytes::copy(memory.start_mut(self.length), self.memory.start_mut(self.length));
     }
 }
 
@@ -111,7 +111,7 @@ impl Repeated {
         if let (Some(image), Some(memory), Some(received)) =
             (&mut self.recv, &mut self.loaded.recv, received)
         {
-            memory.start_mut(image.length).fill(POISON);
+            few_bytes::fill(memory.start_mut(image.length), POISON);
             image.set_pattern(received.data_key(image.length));
         }
     }
@@ -132,7 +132,7 @@ impl Repeated {
                 (send.memory.start_mut(send.length), recv.memory.start_mut(recv.length));
             own.fill_and_fold(send.basic, sent, expected);
             send.copy_to(input);
-            return output.start_mut(recv.length).fill(POISON);
+            return few_bytes::fill(output.start_mut(recv.length), POISON);
         }
         let work = &*self.loaded.work;
         if let (Some(image), Some(memory)) = (&mut self.send, &mut self.loaded.send) {
@@ -142,7 +142,7 @@ impl Repeated {
         if let (Some(image), Some(memory), Flow::Collective(call)) =
             (&mut self.recv, &mut self.loaded.recv, &work.flow)
         {
-            memory.start_mut(image.length).fill(POISON);
+            few_bytes::fill(memory.start_mut(image.length), POISON);
             let expected = call.inputs.first().and_then(|input| work.expected(key, input, None));
             self.is_foreseen = expected.is_some_and(|expected| image.set(&expected));
         }

@@ -24,27 +24,33 @@ pub struct Batch {
     /// Indices of the tape, like all others here.
     pub ops: Range<usize>,
     cues: Vec<Cue>,
-    /// The arguments of one call after another's.
-    words: Vec<i64>,
-    /// Each function, with a step that calls it.
-    callees: Vec<(Entry, Span)>,
     stock: Stock,
 }
 
-#[derive(Clone, Copy)]
-enum Cue {
-    Call {
-        index: u32,
-        callee: u32,
-        words: u32,
-    },
-    Lend(Share),
+/// What happens around one op, in this order. It is all in one place, since after another rank's
+/// turn each further page of memory costs about as much as a call.
+#[derive(Default)]
+struct Cue {
+    lends: Option<Share>,
+    /// The op that begins, or has begun last.
+    index: usize,
+    step: Span,
+    call: Option<(Entry, [i64; MOST_ARGUMENTS])>,
     /// A load or a store.
-    Touch(Share),
-    /// The op that is about to begin makes no call.
-    Reach(u32),
-    TakeBack(Share),
-    ReadClock,
+    touches: Option<Share>,
+    takes_back: Option<Share>,
+    reads_clock: bool,
+}
+
+impl Cue {
+    fn at(index: usize, step: &Span) -> Self {
+        Self { index, step: step.clone(), ..Self::default() }
+    }
+
+    /// Whether it only lends the buffers of the call that follows.
+    fn is_bare_loan(&self) -> bool {
+        self.lends.is_some() && self.call.is_none() && self.takes_back.is_none()
+    }
 }
 
 fn one_sided(op: &Op) -> Option<&OneSided> {
@@ -94,9 +100,17 @@ fn extent(ops: &[Rc<Op>], room: usize) -> (usize, usize) {
 }
 
 impl Batch {
+    fn last_cue(&mut self) -> &mut Cue {
+        self.cues.last_mut().expect("an access has a cue before it completes")
+    }
+
     fn add_completion(&mut self, share: Share, unread: &mut usize) {
         self.stock.add_completion(share);
-        self.cues.push(Cue::TakeBack(share));
+        if let Cue { takes_back: Some(_), index, step, .. } = self.last_cue() {
+            let further = Cue::at(*index, step);
+            self.cues.push(further);
+        }
+        self.last_cue().takes_back = Some(share);
         *unread += 1;
         if *unread == ACCESSES_PER_READING || self.stock.needs_own_reading(share) {
             self.add_reading(unread);
@@ -106,7 +120,7 @@ impl Batch {
     fn add_reading(&mut self, unread: &mut usize) {
         if std::mem::take(unread) > 0 {
             self.stock.add_reading();
-            self.cues.push(Cue::ReadClock);
+            self.last_cue().reads_clock = true;
         }
     }
 
@@ -114,32 +128,26 @@ impl Batch {
     #[inline(never)]
     fn follow_cues(
         &mut self,
-        tape: &Tape,
+        round: usize,
         machine: &mut Variables,
     ) -> Result<(), (usize, ErrorCode)> {
-        let (board, mut counted) = (Board::get(), self.ops.start as u32);
-        let mut reach = |index: u32, step: &Span| {
-            board.advance((index + 1 - std::mem::replace(&mut counted, index + 1)).into(), step);
-        };
+        let (board, mut counted) = (Board::get(), self.ops.start);
+        let mut desk = self.stock.desk(round);
         for cue in &self.cues {
-            match *cue {
-                Cue::Call { index, callee, words } => {
-                    let (entry, step) = &self.callees[callee as usize];
-                    reach(index, step);
-                    let words =
-                        self.words[words as usize..].first_chunk().expect("they are padded");
-                    if let Some(error) = ErrorCode::of(entry.call(words)) {
-                        return Err((index as usize, error));
-                    }
-                }
-                Cue::Lend(share) => self.stock.lend(share),
-                Cue::Touch(share) => self.stock.touch(share, machine),
-                Cue::Reach(index) => reach(index, &tape.ops[index as usize].span),
-                Cue::TakeBack(share) => self.stock.take_back(share),
-                Cue::ReadClock => self.stock.read_clock(),
+            cue.lends.into_iter().for_each(|share| desk.lend(share));
+            board.advance((cue.index + 1 - counted) as u64, &cue.step);
+            counted = cue.index + 1;
+            if let Some((entry, words)) = &cue.call
+                && let Some(error) = ErrorCode::of(entry.call(words))
+            {
+                return Err((cue.index, error));
+            }
+            cue.touches.into_iter().for_each(|share| desk.touch(share, machine));
+            cue.takes_back.into_iter().for_each(|share| desk.take_back(share));
+            if cue.reads_clock {
+                desk.read_clock();
             }
         }
-        self.stock.end_round();
         Ok(())
     }
 }
@@ -157,12 +165,16 @@ impl Executor<'_> {
             return Ok(None);
         }
         *room -= bytes;
-        let (cues, words, callees, stock) = Default::default();
-        let mut batch = Batch { ops: first..first + length, cues, words, callees, stock };
+        let mut batch =
+            Batch { ops: first..first + length, cues: Vec::new(), stock: Stock::default() };
         let (mut open, mut unread) = (Vec::<(&OneSided, Share)>::new(), 0);
-        for (op, index) in tape.ops[batch.ops.clone()].iter().zip(first as u32..) {
+        for (op, index) in tape.ops[batch.ops.clone()].iter().zip(first..) {
             let Some(effect) = one_sided(op) else {
-                self.add_call(&mut batch, op, index)?;
+                let entry = self.entry(op.function.expect("a call"))?;
+                let call = Some((entry, self.prepare(op, None)?.frame.words()));
+                let access = batch.cues.pop_if(|cue| cue.is_bare_loan());
+                let lends = access.and_then(|cue| cue.lends);
+                batch.cues.push(Cue { lends, call, ..Cue::at(index, &op.span) });
                 continue;
             };
             for (_, share) in open.extract_if(.., |it| releases(effect, it.0)) {
@@ -172,34 +184,18 @@ impl Executor<'_> {
             else {
                 continue;
             };
-            batch.cues.push(Cue::Lend(share));
+            batch.cues.push(Cue { lends: Some(share), ..Cue::at(index, &op.span) });
             if effect.event.access().is_some_and(|access| access.route == Route::Call) {
                 open.push((effect, share));
             } else {
-                batch.cues.extend([Cue::Reach(index), Cue::Touch(share)]);
+                batch.last_cue().touches = Some(share);
                 batch.add_completion(share, &mut unread);
             }
         }
         batch.add_reading(&mut unread);
-        batch.cues.push(Cue::Reach(batch.ops.end as u32 - 1));
-        batch.words.extend([0; MOST_ARGUMENTS]);
+        let last = batch.ops.end - 1;
+        batch.cues.push(Cue::at(last, &tape.ops[last].span));
         Ok(Some(batch))
-    }
-
-    fn add_call(&mut self, batch: &mut Batch, op: &Op, index: u32) -> Progress {
-        let callee = (self.entry(op.function.expect("a call"))?, op.span.clone());
-        let callee =
-            batch.callees.iter().rposition(|known| *known == callee).unwrap_or_else(|| {
-                batch.callees.push(callee);
-                batch.callees.len() - 1
-            });
-        batch.cues.push(Cue::Call {
-            index,
-            callee: callee as u32,
-            words: batch.words.len() as u32,
-        });
-        batch.words.extend(self.prepare(op, None)?.frame.words());
-        Ok(())
     }
 
     /// A batch that is the whole tape goes on through further iterations.
@@ -217,7 +213,7 @@ impl Executor<'_> {
             if round > 0 {
                 self.script.next_iteration();
             }
-            if let Err((index, error)) = batch.follow_cues(tape, &mut Variables(&mut self.vars)) {
+            if let Err((index, error)) = batch.follow_cues(round, &mut Variables(&mut self.vars)) {
                 // The library may still hold the addresses of its buffers.
                 std::mem::forget(std::mem::take(&mut batch.stock));
                 self.locate_at(tape, index);

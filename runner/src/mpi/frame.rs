@@ -179,8 +179,8 @@ impl Frame {
         entry.call(&self.words)
     }
 
-    pub fn words(&self) -> &[i64] {
-        &self.words[..self.length]
+    pub fn words(&self) -> [i64; MOST_ARGUMENTS] {
+        self.words
     }
 
     /// Makes a call whose last argument is its only output, and returns its code and that output.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Machine;
-use crate::judge::{Judgement, Memory, Pool};
+use crate::judge::{Judgement, Memory, Pool, few_bytes};
 use crate::model::window::Bytes;
 use crate::model::{Content, Layout, POISON};
 use crate::plan::{Buffer, Route, Window, WindowAccess};
@@ -161,11 +161,11 @@ impl Loan {
     #[inline(always)]
     pub fn copy_in(&mut self, data: &[u8]) {
         for (index, memory) in self.inputs.iter_mut().flatten().enumerate() {
-            memory
-                .start_mut(self.length)
-                .copy_from_slice(&data[index * self.length..][..self.length]);
+            few_bytes::copy(memory.start_mut(self.length), &data[index * self.length..]);
         }
-        self.result.iter_mut().for_each(|memory| memory.start_mut(self.length).fill(POISON));
+        self.result
+            .iter_mut()
+            .for_each(|memory| few_bytes::fill(memory.start_mut(self.length), POISON));
     }
 
     /// Puts what was fetched behind the operand. Spoils the inputs, unless they have changed.
@@ -173,14 +173,14 @@ impl Loan {
     pub fn copy_out(&mut self, data: &mut [u8]) -> bool {
         let (mut at, mut is_unchanged) = (0, true);
         for memory in self.inputs.iter_mut().flatten() {
-            is_unchanged &= *memory.start_mut(self.length) == data[at..][..self.length];
+            is_unchanged &= few_bytes::starts_with(&data[at..], memory.start_mut(self.length));
             at += self.length;
         }
         if let Some(memory) = &mut self.result {
-            data[at..][..self.length].copy_from_slice(memory.start_mut(self.length));
+            few_bytes::copy(&mut data[at..][..self.length], memory.start_mut(self.length));
         }
         let spoiled = self.inputs.iter_mut().flatten().filter(|_| is_unchanged);
-        spoiled.for_each(|memory| memory.start_mut(self.length).fill(POISON));
+        spoiled.for_each(|memory| few_bytes::fill(memory.start_mut(self.length), POISON));
         is_unchanged
     }
 }

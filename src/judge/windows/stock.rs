@@ -24,8 +24,6 @@ pub struct Stock {
     /// For each round, the operand and then the fetched stream of each access.
     data: Vec<u8>,
     round_bytes: usize,
-    /// Where in `data` the current round starts.
-    base: usize,
     /// The readings of the clock, so many a round.
     clocks: Vec<u64>,
     readings: usize,
@@ -46,6 +44,12 @@ struct Event {
     fetched: Range<usize>,
     /// The first reading of the clock after it.
     reading: usize,
+}
+
+impl Event {
+    fn access(&self) -> &WindowAccess {
+        self.effect.event.access().expect("only an access has a share or a slot")
+    }
 }
 
 /// An access's buffers, and its place in a round's data.
@@ -119,13 +123,9 @@ impl Stock {
     /// Whether the access's values are so often alike that only its time tells its place.
     pub fn needs_own_reading(&self, share: Share) -> bool {
         const ENOUGH_BITS: usize = 32;
-        let WindowAccess { block, .. } = self.access(share);
+        let WindowAccess { block, .. } = self.events[share.event as usize].access();
         let is_bool = block.datatype.as_predefined().is_some_and(|it| it.scalar == Scalar::Bool);
         block.stream_bytes() * if is_bool { 1 } else { 8 } < ENOUGH_BITS
-    }
-
-    fn access(&self, share: Share) -> &WindowAccess {
-        self.events[share.event as usize].effect.event.access().expect("an access")
     }
 
     /// At this point of the stretch `read_clock` is called. One must be at its end.
@@ -137,47 +137,52 @@ impl Stock {
         BULK.div_ceil(self.round_bytes + 8 * self.readings)
     }
 
+    #[inline]
+    pub fn desk(&mut self, round: usize) -> Desk<'_> {
+        let Self { events, slots, data, round_bytes, clocks, fault, .. } = self;
+        Desk { events, slots, data: &mut data[round * *round_bytes..], clocks, fault }
+    }
+}
+
+/// What one round needs of the stock. It fits into the caller's frame, which is never cold.
+pub struct Desk<'a> {
+    events: &'a [Event],
+    slots: &'a mut [Slot],
+    data: &'a mut [u8],
+    clocks: &'a mut Vec<u64>,
+    fault: &'a mut Option<(Span, Fault)>,
+}
+
+impl Desk<'_> {
     /// Call it just before the access.
     #[inline(always)]
     pub fn lend(&mut self, share: Share) {
-        self.slots[share.slot as usize]
-            .loan
-            .copy_in(&self.data[self.base + share.start as usize..]);
+        self.slots[share.slot as usize].loan.copy_in(&self.data[share.start as usize..]);
     }
 
     pub fn touch(&mut self, share: Share, machine: &mut impl Machine) {
-        let access = self.events[share.event as usize].effect.event.access().expect("an access");
+        let access = self.events[share.event as usize].access();
         self.slots[share.slot as usize].loan.touch(access, machine);
     }
 
     /// Call it as soon as the access is complete at its origin.
     #[inline(always)]
     pub fn take_back(&mut self, share: Share) {
-        let data = &mut self.data[self.base + share.start as usize..];
-        if !self.slots[share.slot as usize].loan.copy_out(data) {
+        if !self.slots[share.slot as usize].loan.copy_out(&mut self.data[share.start as usize..]) {
             self.explain(share);
         }
     }
 
     #[cold]
     fn explain(&mut self, share: Share) {
-        let Event { span, effect, operand, .. } = &self.events[share.event as usize];
-        let (loan, access) =
-            (&self.slots[share.slot as usize].loan, effect.event.access().expect("an access"));
-        let changed = loan.check_inputs(
-            access,
-            &self.data[self.base..][operand.clone()],
-            &mut Pool::default(),
-        );
-        self.fault = self.fault.take().or(changed.err().map(|fault| (span.clone(), fault)));
+        let (event, slot) = (&self.events[share.event as usize], &self.slots[share.slot as usize]);
+        let operand = &self.data[event.operand.clone()];
+        let changed = slot.loan.check_inputs(event.access(), operand, &mut Pool::default());
+        *self.fault = self.fault.take().or(changed.err().map(|fault| (event.span.clone(), fault)));
     }
 
     pub fn read_clock(&mut self) {
         self.clocks.push(time_of_day());
-    }
-
-    pub fn end_round(&mut self) {
-        self.base += self.round_bytes;
     }
 }
 
@@ -186,7 +191,6 @@ impl Windows {
     pub fn stock_up(&mut self, stock: &mut Stock, rounds: usize) -> Result<()> {
         stock.data.resize(rounds * stock.round_bytes, 0);
         stock.clocks.clear();
-        stock.base = 0;
         for round in 0..rounds {
             let data = &mut stock.data[round * stock.round_bytes..];
             for Event { effect, operand, .. } in &stock.events {
@@ -203,8 +207,8 @@ impl Windows {
             self.record(&span, Err(fault))?;
         }
         for Slot { loan, user, .. } in &stock.slots {
-            let Event { span, effect, .. } = &stock.events[*user];
-            self.record(span, loan.check_guards(effect.event.access().expect("an access")))?;
+            let event = &stock.events[*user];
+            self.record(&event.span, loan.check_guards(event.access()))?;
         }
         for (round, clocks) in stock.clocks.chunks(stock.readings).enumerate() {
             let data = &stock.data[round * stock.round_bytes..];
