@@ -43,6 +43,11 @@ impl Timeline {
         Self { kept, ..Self::default() }
     }
 
+    /// One whose `now` stays what this one's is.
+    pub fn stopped(&self) -> Self {
+        Self { retired: self.retired + self.ticks.len(), ..Self::default() }
+    }
+
     /// Hands over the oldest ticks.
     pub fn retire(&mut self, count: usize) -> impl Iterator<Item = Tick> {
         self.retired += count;

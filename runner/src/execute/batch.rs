@@ -220,7 +220,7 @@ impl Executor<'_> {
                 return self.conclude(&tape.ops[index], &Prepared::default(), Some(error));
             }
         }
-        result = result.and_then(|()| windows.take_stock(&mut batch.stock, &mut self.timeline));
+        result = result.and_then(|()| windows.take_stock(&mut batch.stock, &self.timeline));
         self.note_windows(result);
         self.progress()
     }

@@ -105,6 +105,25 @@ fn one_wrong_access_is_caught() {
 }
 
 #[test]
+fn the_accesses_of_a_loop_stay_before_what_follows_it() {
+    let steps = r#"
+        { for = "j in 0..100", if = "rank == 0", steps = [
+            { call = "win_lock", win = "w", target = 1, lock = "shared" },
+            { call = "put", win = "w", target = 1, type = "char", count = 13 },
+            { call = "win_unlock", win = "w", target = 1 },
+        ] },
+        { call = "barrier" },
+        { call = "win_lock", win = "w", target = 1, lock = "shared" },
+        { call = "get", win = "w", target = 1, type = "char", count = 13 },
+        { call = "win_unlock", win = "w", target = 1 },
+        { call = "barrier" },
+        { call = "store", win = "w" },"#;
+    let steps = on_a_window(1, steps);
+    Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");
+    caught("put_dropped@99", &steps, "its window as rank ");
+}
+
+#[test]
 fn one_wrong_fetch_among_racing_sums_is_caught() {
     let steps = on_a_window(3000, SUMMED);
     Project::with_steps(&steps).mpirun(2, &["specs"]).exits(0).says("1 pass");

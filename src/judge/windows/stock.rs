@@ -4,6 +4,7 @@
 //! buffers, whose guard zones are checked when the rounds are over.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::loan::Loan;
 use super::{Machine, Seen, Windows, time_of_day};
@@ -15,11 +16,11 @@ use crate::plan::{Buffer, OneSided, Route, WindowAccess};
 use crate::problem::Result;
 
 /// About how many bytes the data of all rounds may take.
-const BULK: usize = 64 << 10;
+const BULK: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Stock {
-    events: Vec<Event>,
+    events: Rc<Vec<Event>>,
     slots: Vec<Slot>,
     /// For each round, the operand and then the fetched stream of each access.
     data: Vec<u8>,
@@ -30,6 +31,18 @@ pub struct Stock {
     fault: Option<(Span, Fault)>,
 }
 
+/// Rounds that are over and not yet in the journal. Slower ranks may need this one to be in the
+/// library, so that work waits, if it can, until a call such as `MPI_Win_free` has met them all.
+pub(super) struct Backlog {
+    events: Rc<Vec<Event>>,
+    data: Vec<u8>,
+    round_bytes: usize,
+    clocks: Vec<u64>,
+    readings: usize,
+    /// As it stood during the rounds, which have no ticks.
+    timeline: Timeline,
+}
+
 struct Slot {
     loan: Loan,
     /// The last event that has used it.
@@ -37,6 +50,7 @@ struct Slot {
     is_open: bool,
 }
 
+#[derive(Clone)]
 struct Event {
     span: Span,
     effect: OneSided,
@@ -83,7 +97,7 @@ impl Stock {
     ) -> Option<Share> {
         let (event, start) = (self.events.len(), self.round_bytes);
         let (span, reading, nothing) = (span.clone(), self.readings, start..start);
-        self.events.push(Event {
+        Rc::make_mut(&mut self.events).push(Event {
             span,
             effect: effect.clone(),
             operand: nothing.clone(),
@@ -109,15 +123,16 @@ impl Stock {
         loan.show(&effect.window, machine);
         let (operand, fetched) = loan.stream_lengths();
         self.round_bytes += operand + fetched;
-        self.events[event].operand = start..start + operand;
-        self.events[event].fetched = start + operand..self.round_bytes;
+        let added = &mut Rc::make_mut(&mut self.events)[event];
+        added.operand = start..start + operand;
+        added.fetched = start + operand..self.round_bytes;
         Some(Share { slot: index as u32, event: event as u32, start: start as u32 })
     }
 
     /// At this point of the stretch the access is complete, and a later one may have its buffers.
     pub fn add_completion(&mut self, share: Share) {
         self.slots[share.slot as usize].is_open = false;
-        self.events[share.event as usize].reading = self.readings;
+        Rc::make_mut(&mut self.events)[share.event as usize].reading = self.readings;
     }
 
     /// Whether the access's values are so often alike that only its time tells its place.
@@ -189,11 +204,11 @@ impl Desk<'_> {
 impl Windows {
     /// Makes the operands of the next rounds.
     pub fn stock_up(&mut self, stock: &mut Stock, rounds: usize) -> Result<()> {
-        stock.data.resize(rounds * stock.round_bytes, 0);
-        stock.clocks.clear();
+        stock.data = vec![0; rounds * stock.round_bytes];
+        stock.clocks = Vec::with_capacity(rounds * stock.readings);
         for round in 0..rounds {
             let data = &mut stock.data[round * stock.round_bytes..];
-            for Event { effect, operand, .. } in &stock.events {
+            for Event { effect, operand, .. } in stock.events.iter() {
                 let Some(access) = effect.event.access() else { continue };
                 data[operand.clone()].copy_from_slice(&self.source.inputs(&effect.window, access)?);
             }
@@ -201,8 +216,8 @@ impl Windows {
         Ok(())
     }
 
-    /// Judges the buffers after those rounds, and enters their events in the journal.
-    pub fn take_stock(&mut self, stock: &mut Stock, timeline: &mut Timeline) -> Result<()> {
+    /// Judges the buffers after those rounds, and makes their events the backlog.
+    pub fn take_stock(&mut self, stock: &mut Stock, timeline: &Timeline) -> Result<()> {
         if let Some((span, fault)) = stock.fault.take() {
             self.record(&span, Err(fault))?;
         }
@@ -210,17 +225,31 @@ impl Windows {
             let event = &stock.events[*user];
             self.record(&event.span, loan.check_guards(event.access()))?;
         }
-        for (round, clocks) in stock.clocks.chunks(stock.readings).enumerate() {
-            let data = &stock.data[round * stock.round_bytes..];
-            for (index, Event { span, effect, .. }) in stock.events.iter().enumerate() {
-                self.journal.note(span, effect, index, timeline);
+        self.enter_backlog();
+        self.backlog = Some(Backlog {
+            events: stock.events.clone(),
+            data: std::mem::take(&mut stock.data),
+            round_bytes: stock.round_bytes,
+            clocks: std::mem::take(&mut stock.clocks),
+            readings: stock.readings,
+            timeline: timeline.stopped(),
+        });
+        Ok(())
+    }
+
+    /// Call it before anything else goes into the journal.
+    pub(super) fn enter_backlog(&mut self) {
+        let Some(mut backlog) = self.backlog.take() else { return };
+        for (round, clocks) in backlog.clocks.chunks(backlog.readings).enumerate() {
+            let data = &backlog.data[round * backlog.round_bytes..];
+            for (index, Event { span, effect, .. }) in backlog.events.iter().enumerate() {
+                self.journal.note(span, effect, index, &mut backlog.timeline);
                 while let Some(finished) = self.journal.next_finished() {
-                    let Event { operand, fetched, reading, .. } = &stock.events[finished.loan];
+                    let Event { operand, fetched, reading, .. } = &backlog.events[finished.loan];
                     let (operand, fetched) = (&data[operand.clone()], &data[fetched.clone()]);
                     self.journal.log(finished, Seen { operand, fetched, clock: clocks[*reading] });
                 }
             }
         }
-        Ok(())
     }
 }
