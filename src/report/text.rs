@@ -76,8 +76,21 @@ pub fn case_name<'a>(phase: &str, parameters: impl Iterator<Item = (&'a str, &'a
 
 /// The first `shown` of `items`, and how many were left out.
 pub fn some_of(items: impl ExactSizeIterator<Item = String>, shown: usize) -> String {
+    abridged(items, shown, "; ")
+}
+
+/// Ascending ranks as `0, 2-5`, with `shown` such runs at most.
+pub fn runs_of(ranks: &[usize], shown: usize) -> String {
+    let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    abridged(Vec::from_iter(runs).into_iter(), shown, ", ")
+}
+
+fn abridged(items: impl ExactSizeIterator<Item = String>, shown: usize, between: &str) -> String {
     let more = items.len().saturating_sub(shown);
-    let list = items.take(shown).collect::<Vec<_>>().join("; ");
+    let list = items.take(shown).collect::<Vec<_>>().join(between);
     if more == 0 { list } else { format!("{list} and {more} more") }
 }
 

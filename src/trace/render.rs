@@ -7,7 +7,7 @@ use super::format::{Format, Signature};
 use super::run::{Channel, Difference, Findings, Run, messages};
 use super::summary::Unannounced;
 use crate::diagnostic::Diagnostic;
-use crate::report::text::counted;
+use crate::report::text::{counted, runs_of};
 
 /// Locating a difference reads its files again, and the later ones mostly follow from the first.
 pub const SHOWN_FAILURES: usize = 5;
@@ -19,16 +19,6 @@ pub fn communicator_name(name: &[u8]) -> String {
         [] => "(unnamed)".into(),
         name => String::from_utf8_lossy(name).replace(char::is_control, " "),
     }
-}
-
-/// `0-3, 7`.
-fn rank_list(ranks: &BTreeSet<u32>) -> String {
-    let ranks: Vec<_> = ranks.iter().copied().collect();
-    let spans = ranks.chunk_by(|&a, &b| b - a == 1).map(|span| match span {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => span[0].to_string(),
-    });
-    spans.collect::<Vec<_>>().join(", ")
 }
 
 fn table(rows: &[Vec<String>], pad: impl Fn(&str, usize) -> String) -> String {
@@ -49,7 +39,10 @@ pub fn overview(format: &Format, run: &Run) -> Vec<String> {
     let name = run.name.as_ref().map(|name| format!("{}: ", name.display())).unwrap_or_default();
     let ranks = match run.ranks() {
         ranks if ranks.is_empty() => "none known by its rank in the world".into(),
-        ranks => format!("{} ({})", ranks.len(), rank_list(&ranks)),
+        ranks => {
+            let ranks = Vec::from_iter(ranks.into_iter().map(|rank| rank as usize));
+            format!("{} ({})", ranks.len(), runs_of(&ranks, usize::MAX))
+        }
     };
     let mut blocks = vec![format!("{name}{}, {records} in {files}\nranks: {ranks}", format.name)];
 

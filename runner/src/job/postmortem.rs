@@ -7,7 +7,7 @@ use mpispec::judge::{RankOutcome, case_result};
 use mpispec::plan::{Case, Function};
 use mpispec::report::event::{CaseResult, Finding, Verdict};
 use mpispec::report::record::grouped;
-use mpispec::report::text::some_of;
+use mpispec::report::text::{runs_of, some_of};
 use mpispec::world::Script;
 
 use super::folder::{Ending, Remains, Word};
@@ -235,12 +235,7 @@ fn death(rank: &Remains) -> String {
     }
 }
 
-/// `rank 1`, `ranks 0; 2-5`
+/// `rank 1`, `ranks 0, 2-5`
 fn rank_list(ranks: &[usize]) -> String {
-    let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
-    format!("{noun} {}", some_of(runs.collect::<Vec<_>>().into_iter(), 8))
+    format!("{} {}", if ranks.len() == 1 { "rank" } else { "ranks" }, runs_of(ranks, 8))
 }

@@ -55,7 +55,7 @@ fn a_case_that_runs_out_of_time_is_told_from_one_that_is_stuck() {
     launch(&project, &mishap("barrier_is_slow_and_bcast_hangs"), &["--timeout", "4"])
         .exits(1)
         .says("rank 1: still at work in MPI_Barrier, with k = ")
-        .says("ranks 0; 2: stuck in MPI_Barrier")
+        .says("ranks 0, 2: stuck in MPI_Barrier")
         .says("may only be slow: raise `--timeout`");
     assert_eq!(project.tally(), "1 hang");
 }
@@ -189,6 +189,8 @@ fn another_version_than_the_headers_is_refused() {
         return;
     }
     let project = Project::with_spec(PLAIN);
+    let install = repository().join("scripts/with-mpi");
+    Ran::from(project.command(install.to_str().unwrap()).args(["openmpi-4", "true"])).exits(0);
     let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     let older = Path::new(&multiarch).join("libmpi.so.40");
     Ran::from(
