@@ -114,3 +114,18 @@ fn run() -> ExitCode {
         ExitCode::from(2)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_command_has_a_description_that_its_arguments_do_not_replace() {
+        let (listed, mut built) = (Cli::command(), Cli::command());
+        built.build();
+        for (listed, built) in listed.get_subcommands().zip(built.get_subcommands()) {
+            assert!(listed.get_about().is_some() || listed.is_hide_set(), "{listed}");
+            assert_eq!(listed.get_about(), built.get_about(), "{listed}");
+        }
+    }
+}

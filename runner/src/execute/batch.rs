@@ -1,7 +1,7 @@
 //! One-sided calls that a long loop makes again and again.
 //!
 //! Where ranks share cores, each call may wait for another rank's turn, and whatever follows it
-//! runs from a cold cache. So between two calls happens only what cannot wait, from few bytes.
+//! runs from a cold cache. So between two calls happens only what cannot wait, from few pages.
 
 use std::ops::Range;
 use std::rc::Rc;
