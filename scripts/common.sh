@@ -11,7 +11,8 @@ have() { command -v "$1" >/dev/null; }
 
 # apt_install PACKAGE...: never removes a package to make room.
 apt_install() {
-    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    # Two tests that each need another library may install at once.
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=240)
     have apt-get || return 1
     if ((EUID != 0)); then
         have sudo || return 1
