@@ -80,7 +80,7 @@ fn parse_version(text: &str) -> Library {
 }
 
 /// The address of one of the library's functions, or of a profiler's wrapper around it.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub struct Entry(pub(super) std::ptr::NonNull<std::ffi::c_void>);
 
 /// Finds functions by name, so that one that the library lacks is a skip and no link error.

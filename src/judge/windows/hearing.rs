@@ -45,7 +45,6 @@ pub struct Hearing {
 
 impl Hearing {
     pub fn new(mut windows: Windows, mut timeline: Timeline, ranks: usize) -> Self {
-        windows.enter_backlog();
         // A window that the library had to refuse ends as it began.
         for (window, image) in std::mem::take(&mut windows.images) {
             windows.shelve(window, &image, image.initial.clone(), 0);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::backlog::Backlog;
 use super::log::{Log, Seen};
 use super::part::{Parts, Period};
 use super::spool::Spool;
@@ -43,9 +44,23 @@ pub struct Journal {
     /// By their target's rank in the world.
     pub(super) logs: FxHashMap<usize, Log>,
     pub(super) spool: Spool,
+    backlog: Option<Box<Backlog>>,
 }
 
 impl Journal {
+    /// It is entered before whatever is noted next.
+    pub(super) fn put_off(&mut self, backlog: Backlog) {
+        self.catch_up();
+        self.backlog = Some(backlog.into());
+    }
+
+    #[inline]
+    fn catch_up(&mut self) {
+        if let Some(backlog) = self.backlog.take() {
+            backlog.enter_into(self);
+        }
+    }
+
     #[inline]
     fn now(&mut self, rank: usize, timeline: &Timeline) -> Time {
         self.serial += 1;
@@ -54,6 +69,7 @@ impl Journal {
 
     /// `loan` is for an access. Afterwards, `log` each access that has finished.
     pub fn note(&mut self, span: &Span, effect: &OneSided, loan: usize, timeline: &mut Timeline) {
+        self.catch_up();
         let OneSided { window, event } = effect;
         let rank = window.comm.world_rank();
         let now = self.now(rank, timeline);
@@ -111,6 +127,7 @@ impl Journal {
 
     /// A Wait or a Test has completed this request, which may be a one-sided call's.
     pub fn note_completion(&mut self, request: Var, timeline: &Timeline) {
+        self.catch_up();
         let found = self.open.iter().position(|open| open.access.route == Route::Request(request));
         if let Some(open) = found.map(|index| self.open.remove(index)) {
             let now = self.now(open.issued.moment.rank, timeline);
@@ -138,6 +155,7 @@ impl Journal {
 
     /// Call it before the logs are read.
     pub(super) fn seal(&mut self) {
+        self.catch_up();
         self.logs.values_mut().for_each(|log| log.reel.seal(&mut self.spool));
     }
 

@@ -4,6 +4,7 @@
 //! target judges all the accesses that were aimed at it.
 
 mod archive;
+mod backlog;
 mod data;
 mod hearing;
 mod history;
@@ -27,7 +28,6 @@ use loan::Loan;
 pub use log::Seen;
 pub use part::Part;
 use spool::{Chunk, Reel};
-use stock::Backlog;
 pub use stock::{Share, Stock};
 
 use super::{Failure, Fault, Judgement, Memory, Pool};
@@ -54,7 +54,6 @@ pub trait Machine {
 
 pub struct Windows {
     journal: Journal,
-    backlog: Option<Backlog>,
     source: Source,
     pool: Pool,
     /// Of the windows that are not closed.
@@ -92,7 +91,6 @@ impl Windows {
             Default::default();
         Self {
             journal,
-            backlog: None,
             source: Source::new(key),
             pool,
             images,
@@ -129,7 +127,6 @@ impl Windows {
         machine: &mut impl Machine,
         timeline: &mut Timeline,
     ) -> Result<()> {
-        self.enter_backlog();
         let window = &*effect.window;
         let loan = effect.event.access().map(|access| self.lend(window, access, machine));
         self.journal.note(span, effect, loan.transpose()?.unwrap_or(0), timeline);
@@ -194,7 +191,6 @@ impl Windows {
 
     /// A Wait or a Test has completed this request, which may be a one-sided call's.
     pub fn complete(&mut self, request: Var, timeline: &Timeline) -> Result<()> {
-        self.enter_backlog();
         self.journal.note_completion(request, timeline);
         self.log_finished()
     }

@@ -3,11 +3,11 @@
 //! Around each call only a copy is left to do. The accesses of one step take turns with the same
 //! buffers, whose guard zones are checked when the rounds are over.
 
-use std::ops::Range;
 use std::rc::Rc;
 
+use super::backlog::{Backlog, Event, Rounds};
 use super::loan::Loan;
-use super::{Machine, Seen, Windows, time_of_day};
+use super::{Machine, Windows, time_of_day};
 use crate::diagnostic::Span;
 use crate::judge::{Fault, Pool};
 use crate::model::Scalar;
@@ -20,27 +20,9 @@ const BULK: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Stock {
-    events: Rc<Vec<Event>>,
+    rounds: Rounds,
     slots: Vec<Slot>,
-    /// For each round, the operand and then the fetched stream of each access.
-    data: Vec<u8>,
-    round_bytes: usize,
-    /// The readings of the clock, so many a round.
-    clocks: Vec<u64>,
-    readings: usize,
     fault: Option<(Span, Fault)>,
-}
-
-/// Rounds that are over and not yet in the journal. Slower ranks may need this one to be in the
-/// library, so that work waits, if it can, until a call such as `MPI_Win_free` has met them all.
-pub(super) struct Backlog {
-    events: Rc<Vec<Event>>,
-    data: Vec<u8>,
-    round_bytes: usize,
-    clocks: Vec<u64>,
-    readings: usize,
-    /// As it stood during the rounds, which have no ticks.
-    timeline: Timeline,
 }
 
 struct Slot {
@@ -48,22 +30,6 @@ struct Slot {
     /// The last event that has used it.
     user: usize,
     is_open: bool,
-}
-
-#[derive(Clone)]
-struct Event {
-    span: Span,
-    effect: OneSided,
-    operand: Range<usize>,
-    fetched: Range<usize>,
-    /// The first reading of the clock after it.
-    reading: usize,
-}
-
-impl Event {
-    fn access(&self) -> &WindowAccess {
-        self.effect.event.access().expect("only an access has a share or a slot")
-    }
 }
 
 /// An access's buffers, and its place in a round's data.
@@ -95,9 +61,9 @@ impl Stock {
         effect: &OneSided,
         machine: &mut impl Machine,
     ) -> Option<Share> {
-        let (event, start) = (self.events.len(), self.round_bytes);
-        let (span, reading, nothing) = (span.clone(), self.readings, start..start);
-        Rc::make_mut(&mut self.events).push(Event {
+        let (event, start) = (self.rounds.events.len(), self.rounds.round_bytes);
+        let (span, reading, nothing) = (span.clone(), self.rounds.readings, start..start);
+        Rc::make_mut(&mut self.rounds.events).push(Event {
             span,
             effect: effect.clone(),
             operand: nothing.clone(),
@@ -111,8 +77,9 @@ impl Stock {
                 [&access.origin, &access.result].map(|it| it.as_ref().map(|it| it.offset));
             Some((event.span.clone(), access.block.stream_bytes(), offsets))
         };
-        let suits =
-            |it: &Slot| !it.is_open && shape(&self.events[it.user]) == shape(&self.events[event]);
+        let suits = |it: &Slot| {
+            !it.is_open && shape(&self.rounds.events[it.user]) == shape(&self.rounds.events[event])
+        };
         let index = self.slots.iter().rposition(suits).unwrap_or_else(|| {
             let loan = Loan::new(access, &mut Pool::default());
             self.slots.push(Slot { loan, user: event, is_open: true });
@@ -122,39 +89,39 @@ impl Stock {
         (*user, *is_open) = (event, true);
         loan.show(&effect.window, machine);
         let (operand, fetched) = loan.stream_lengths();
-        self.round_bytes += operand + fetched;
-        let added = &mut Rc::make_mut(&mut self.events)[event];
+        self.rounds.round_bytes += operand + fetched;
+        let added = &mut Rc::make_mut(&mut self.rounds.events)[event];
         added.operand = start..start + operand;
-        added.fetched = start + operand..self.round_bytes;
+        added.fetched = start + operand..self.rounds.round_bytes;
         Some(Share { slot: index as u32, event: event as u32, start: start as u32 })
     }
 
     /// At this point of the stretch the access is complete, and a later one may have its buffers.
     pub fn add_completion(&mut self, share: Share) {
         self.slots[share.slot as usize].is_open = false;
-        Rc::make_mut(&mut self.events)[share.event as usize].reading = self.readings;
+        Rc::make_mut(&mut self.rounds.events)[share.event as usize].reading = self.rounds.readings;
     }
 
     /// Whether the access's values are so often alike that only its time tells its place.
     pub fn needs_own_reading(&self, share: Share) -> bool {
         const ENOUGH_BITS: usize = 32;
-        let WindowAccess { block, .. } = self.events[share.event as usize].access();
+        let WindowAccess { block, .. } = self.rounds.events[share.event as usize].access();
         let is_bool = block.datatype.as_predefined().is_some_and(|it| it.scalar == Scalar::Bool);
         block.stream_bytes() * if is_bool { 1 } else { 8 } < ENOUGH_BITS
     }
 
     /// At this point of the stretch `read_clock` is called. One must be at its end.
     pub fn add_reading(&mut self) {
-        self.readings += 1;
+        self.rounds.readings += 1;
     }
 
     pub fn most_rounds(&self) -> usize {
-        BULK.div_ceil(self.round_bytes + 8 * self.readings)
+        BULK.div_ceil(self.rounds.round_bytes + 8 * self.rounds.readings)
     }
 
     #[inline]
     pub fn desk(&mut self, round: usize) -> Desk<'_> {
-        let Self { events, slots, data, round_bytes, clocks, fault, .. } = self;
+        let Self { rounds: Rounds { events, data, round_bytes, clocks, .. }, slots, fault } = self;
         Desk { events, slots, data: &mut data[round * *round_bytes..], clocks, fault }
     }
 }
@@ -204,11 +171,11 @@ impl Desk<'_> {
 impl Windows {
     /// Makes the operands of the next rounds.
     pub fn stock_up(&mut self, stock: &mut Stock, rounds: usize) -> Result<()> {
-        stock.data = vec![0; rounds * stock.round_bytes];
-        stock.clocks = Vec::with_capacity(rounds * stock.readings);
+        stock.rounds.data = vec![0; rounds * stock.rounds.round_bytes];
+        stock.rounds.clocks = Vec::with_capacity(rounds * stock.rounds.readings);
         for round in 0..rounds {
-            let data = &mut stock.data[round * stock.round_bytes..];
-            for Event { effect, operand, .. } in stock.events.iter() {
+            let data = &mut stock.rounds.data[round * stock.rounds.round_bytes..];
+            for Event { effect, operand, .. } in stock.rounds.events.iter() {
                 let Some(access) = effect.event.access() else { continue };
                 data[operand.clone()].copy_from_slice(&self.source.inputs(&effect.window, access)?);
             }
@@ -222,34 +189,10 @@ impl Windows {
             self.record(&span, Err(fault))?;
         }
         for Slot { loan, user, .. } in &stock.slots {
-            let event = &stock.events[*user];
+            let event = &stock.rounds.events[*user];
             self.record(&event.span, loan.check_guards(event.access()))?;
         }
-        self.enter_backlog();
-        self.backlog = Some(Backlog {
-            events: stock.events.clone(),
-            data: std::mem::take(&mut stock.data),
-            round_bytes: stock.round_bytes,
-            clocks: std::mem::take(&mut stock.clocks),
-            readings: stock.readings,
-            timeline: timeline.stopped(),
-        });
+        self.journal.put_off(Backlog::take(&mut stock.rounds, timeline));
         Ok(())
-    }
-
-    /// Call it before anything else goes into the journal.
-    pub(super) fn enter_backlog(&mut self) {
-        let Some(mut backlog) = self.backlog.take() else { return };
-        for (round, clocks) in backlog.clocks.chunks(backlog.readings).enumerate() {
-            let data = &backlog.data[round * backlog.round_bytes..];
-            for (index, Event { span, effect, .. }) in backlog.events.iter().enumerate() {
-                self.journal.note(span, effect, index, &mut backlog.timeline);
-                while let Some(finished) = self.journal.next_finished() {
-                    let Event { operand, fetched, reading, .. } = &backlog.events[finished.loan];
-                    let (operand, fetched) = (&data[operand.clone()], &data[fetched.clone()]);
-                    self.journal.log(finished, Seen { operand, fetched, clock: clocks[*reading] });
-                }
-            }
-        }
     }
 }
