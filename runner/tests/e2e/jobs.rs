@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::mishaps::{PLAIN, SPEC, fault, mishap, slow_steps};
-use crate::support::{Project, RUNNER, Ran, build_layer, library, repository, setting};
+use crate::support::{Project, RUNNER, Ran, build_layer, install, library, repository, setting};
 
 fn launch(project: &Project, variables: &[String], args: &[&str]) -> Ran {
     let mut command = project.command(&setting("MPIRUN"));
@@ -177,7 +177,7 @@ fn a_job_has_one_setting_and_one_end() {
 fn the_other_vendors_launcher_is_noticed() {
     let other = if library().starts_with("openmpi") { "mpich-4" } else { "openmpi-4" };
     let project = Project::with_spec(PLAIN);
-    let mut command = project.command(repository().join("scripts/with-mpi").to_str().unwrap());
+    let mut command = project.command(install(other).to_str().unwrap());
     command.args([other, "sh", "-c", r#""$MPIRUN" -n 2 "$0" specs"#, RUNNER]);
     Ran::from(&mut command).exits(2).says_once(": the launcher is not ");
 }
@@ -189,8 +189,7 @@ fn another_version_than_the_headers_is_refused() {
         return;
     }
     let project = Project::with_spec(PLAIN);
-    let install = repository().join("scripts/with-mpi");
-    Ran::from(project.command(install.to_str().unwrap()).args(["openmpi-4", "true"])).exits(0);
+    install("openmpi-4");
     let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     let older = Path::new(&multiarch).join("libmpi.so.40");
     Ran::from(

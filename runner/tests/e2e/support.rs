@@ -23,6 +23,13 @@ pub fn library() -> String {
     setting("MPISPEC_TEST_LIBRARY")
 }
 
+/// Installs another library, outside the timeout of a test's commands: a download may be slow.
+pub fn install(library: &str) -> PathBuf {
+    let with_mpi = repository().join("scripts/with-mpi");
+    Ran::from(Command::new(&with_mpi).args([library, "true"])).exits(0);
+    with_mpi
+}
+
 /// The PMPI layer of `tests/faults`, built once.
 pub fn fault_layer() -> &'static Path {
     static LAYER: OnceLock<PathBuf> = OnceLock::new();
