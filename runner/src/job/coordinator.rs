@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use super::launched::harmless_sleep;
 use crate::mpi::Session;
 
-/// Every message starts with this many bytes: its length, its checksum, and what fits of the rest.
-const HEAD: usize = 64;
+/// The most bytes of a value's first message, which has its length, its checksum and what fits.
+const HEAD: usize = 8 << 10;
 const PREFIX: usize = 12;
 
 pub struct Coordinator {
@@ -37,7 +37,8 @@ impl Coordinator {
     ) -> Result<Option<T>> {
         let sealed = out.map(|(dest, value)| seal(value).map(|bytes| (dest, bytes))).transpose()?;
         let mut bytes = vec![0; HEAD];
-        let head = sealed.as_ref().map(|(dest, sealed)| (*dest, &sealed[..HEAD]));
+        let parts = sealed.as_ref().map(|(dest, it)| (*dest, it.split_at(HEAD.min(it.len()))));
+        let head = parts.map(|(dest, (head, _))| (dest, head));
         self.session.exchange(head, source.map(|source| (source, &mut bytes[..])))?;
         let field = |at: usize| {
             u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
@@ -47,10 +48,7 @@ impl Coordinator {
             "the library damaged a message of the runner's own, so no verdict can be trusted";
         ensure!(source.is_none() || length == length_again, DAMAGED);
         bytes.resize(HEAD.max(PREFIX + length), 0);
-        let rest = sealed
-            .as_ref()
-            .map(|(dest, sealed)| (*dest, &sealed[HEAD..]))
-            .filter(|rest| !rest.1.is_empty());
+        let rest = parts.map(|(dest, (_, rest))| (dest, rest)).filter(|rest| !rest.1.is_empty());
         let room =
             source.map(|source| (source, &mut bytes[HEAD..])).filter(|room| !room.1.is_empty());
         self.session.exchange(rest, room)?;
@@ -122,6 +120,5 @@ fn seal<T: Serialize>(value: &T) -> Result<Vec<u8>> {
     let length = u32::try_from(bytes.len() - PREFIX)?;
     let prefix = [length, !length, crc32fast::hash(&bytes[PREFIX..])].map(u32::to_le_bytes);
     bytes[..PREFIX].copy_from_slice(prefix.as_flattened());
-    bytes.resize(bytes.len().max(HEAD), 0);
     Ok(bytes)
 }

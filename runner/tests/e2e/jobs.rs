@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::long_loops::{LOCKED, on_a_window};
 use crate::mishaps::{PLAIN, SPEC, fault, mishap, slow_steps};
 use crate::support::{Project, RUNNER, Ran, build_layer, install, library, repository, setting};
 
@@ -78,6 +79,17 @@ fn time_spent_on_judging_counters_is_no_hang() {
     let ran = launch(&project, &mishap("counters_are_slow_to_judge"), &["--timeout", "4"]);
     ran.exits(0).says("the verdict is late");
     assert_eq!(project.tally(), "1 pass");
+}
+
+#[test]
+fn damage_to_the_runners_own_messages_is_no_pass() {
+    for (name, project) in [
+        ("own_message_is_damaged", Project::with_spec(PLAIN)),
+        ("long_own_message_is_damaged", Project::with_steps(&on_a_window(1000, LOCKED))),
+    ] {
+        launch(&project, &mishap(name), &[]).exits(1).says("damaged a message of the runner's own");
+        assert_eq!(project.tally(), "1 crash");
+    }
 }
 
 #[test]

@@ -24,7 +24,7 @@ static int is_on_rank_1(const char *mishap)
     return rank == 1 && is(mishap);
 }
 
-static int is_damaged, broadcasts, is_disk_slow, is_verdict_late;
+static int is_damaged, broadcasts, is_disk_slow, is_verdict_late, is_send_damaged;
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
@@ -59,6 +59,7 @@ int MPI_Barrier(MPI_Comm comm)
     if (is_on_rank_1("barrier_is_slow_and_bcast_hangs"))
         usleep(20000);
     is_verdict_late = is_on_rank_1("counters_are_slow_to_judge");
+    is_send_damaged = is_on_rank_1("own_message_is_damaged");
     return PMPI_Barrier(comm);
 }
 
@@ -71,6 +72,24 @@ int PMPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *statu
         sleep(5);
     }
     return ((__typeof__(PMPI_Iprobe) *)dlsym(RTLD_NEXT, "PMPI_Iprobe"))(source, tag, comm, flag, status);
+}
+
+/* How the runner's own messages go up and down the tree of ranks. */
+int PMPI_Send(const void *out, int count, MPI_Datatype type, int dest, int tag, MPI_Comm comm)
+{
+    if (is_send_damaged)
+        ((char *)out)[count - 1] ^= 1;
+    return ((__typeof__(PMPI_Send) *)dlsym(RTLD_NEXT, "PMPI_Send"))(out, count, type, dest, tag, comm);
+}
+
+/* How the ranks exchange their records of windows. */
+int PMPI_Sendrecv(const void *out, int count, MPI_Datatype type, int dest, int tag, void *in, int room,
+                  MPI_Datatype in_type, int source, int in_tag, MPI_Comm comm, MPI_Status *status)
+{
+    if (is("long_own_message_is_damaged") && count > 20000)
+        ((char *)out)[count - 1] ^= 1;
+    return ((__typeof__(PMPI_Sendrecv) *)dlsym(RTLD_NEXT, "PMPI_Sendrecv"))(
+        out, count, type, dest, tag, in, room, in_type, source, in_tag, comm, status);
 }
 
 int MPI_Finalize(void)

@@ -59,7 +59,7 @@ impl Hearing {
     }
 
     /// The next parcel for a target. `sent` counts the chunks that it has had, from 0.
-    pub fn parcel(&self, target: usize, sent: &mut usize) -> Result<Parcel> {
+    pub fn parcel(&mut self, target: usize, sent: &mut usize) -> Result<Parcel> {
         let (journal, ticks) = (&self.windows.journal, &self.windows.ticks.chunks);
         let accesses = journal.logs.get(&target).map_or(&[][..], |log| &log.reel.chunks);
         let (mut parcel, mut bytes) = (Parcel::default(), 0);
@@ -68,6 +68,8 @@ impl Hearing {
                 None => (&ticks[*sent], &mut parcel.ticks),
                 Some(index) if index < accesses.len() => (&accesses[index], &mut parcel.accesses),
                 Some(_) => {
+                    // What the others tell this rank can have its memory.
+                    self.windows.journal.logs.remove(&target);
                     return Ok(Parcel {
                         amendments: self.amendments.clone(),
                         is_last: true,

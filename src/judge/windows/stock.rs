@@ -163,6 +163,7 @@ impl Desk<'_> {
         *self.fault = self.fault.take().or(changed.err().map(|fault| (event.span.clone(), fault)));
     }
 
+    #[inline(always)]
     pub fn read_clock(&mut self) {
         self.clocks.push(time_of_day());
     }
