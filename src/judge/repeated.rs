@@ -1,6 +1,8 @@
-//! A small transfer that a long loop makes again and again, checked at the price of a `memcmp`.
+//! A small transfer of a long loop, checked at the price of a `memcmp`.
 //!
 //! It can only say that all is exactly as expected. Anything else goes to the full judge.
+
+use std::rc::Rc;
 
 use super::{Loaded, Memory, few_bytes};
 use crate::model::{Basic, Content, Operand, Operation, POISON, Tally, pattern};
@@ -25,12 +27,16 @@ struct Image {
     length: usize,
 }
 
-/// The type and the bytes of a buffer that is one short array of default data.
+/// The type and the bytes of a buffer whose blocks make up one short array of default data.
 fn array(buffer: &Buffer) -> Option<(Basic, usize)> {
-    let [block] = &buffer.layout.blocks[..] else { return None };
-    let (basic, length) = (block.datatype.as_predefined()?, block.stream_bytes());
-    let is_plain = block.displacement == 0 && buffer.stated.is_none() && buffer.home.is_none();
-    (is_plain && length <= LONGEST).then_some((basic, length))
+    let blocks = &buffer.layout.blocks;
+    let basic = blocks.first()?.datatype.as_predefined()?;
+    let length = blocks.iter().try_fold(0, |before, block| {
+        let follows =
+            block.displacement == before as i64 && Rc::ptr_eq(&block.datatype, &blocks[0].datatype);
+        follows.then(|| before + block.stream_bytes()).filter(|length| *length <= LONGEST)
+    })?;
+    (buffer.stated.is_none() && buffer.home.is_none()).then_some((basic, length))
 }
 
 /// This rank's input, if the result is the reduction of every rank's whole input, its own too.
@@ -42,15 +48,21 @@ fn short_reduction(work: &Work) -> Option<Operand> {
     let (basic, length) = array(work.recv.as_ref()?)?;
     let is_whole = call.inputs == [Input::Fold { ranks: 0..own.ranks, skip: 0 }]
         && work.comm.remote.is_none()
+        && work.send.as_ref()?.layout.blocks.len() == 1
         && array(work.send.as_ref()?)? == (basic, length);
     let is_plain = matches!(own.operation, Operation::Predefined(_)) && basic.second().is_none();
     (is_whole && is_plain && length <= SHORT).then_some(own)
 }
 
 impl Image {
+    /// False if there is no `content` for some block.
     #[inline(always)]
-    fn set(&mut self, content: &Content) -> bool {
-        content.fill(self.basic, 0, self.memory.start_mut(self.length)).is_ok()
+    fn set(&mut self, buffer: &Buffer, content: impl Fn(usize) -> Option<Content>) -> bool {
+        let array = self.memory.start_mut(self.length);
+        buffer.layout.blocks.iter().enumerate().all(|(index, block)| {
+            let bytes = &mut array[block.displacement as usize..][..block.stream_bytes()];
+            content(index).is_some_and(|content| content.fill(self.basic, 0, bytes).is_ok())
+        })
     }
 
     #[inline(always)]
@@ -89,14 +101,15 @@ impl Repeated {
         Some(Self { loaded, send, recv, is_foreseen: true, reduction })
     }
 
-    /// Whether other work, which has `bytes`, can use the same buffers.
+    /// Whether other work, which has `bytes`, can use the same buffers. No collective call does, so
+    /// many can be loaded before the first is made.
     pub fn suits(&self, other: &Work) -> bool {
         let shape = |work: &Work| {
-            let buffers =
-                [&work.send, &work.recv].map(|it| it.as_ref().map(|it| (array(it), it.offset)));
-            matches!(work.flow, Flow::Messages(..)).then_some(buffers)
+            [&work.send, &work.recv].map(|it| it.as_ref().map(|it| (array(it), it.offset)))
         };
-        shape(other).is_some() && shape(other) == shape(&self.loaded.work)
+        let own = &*self.loaded.work;
+        [own, other].iter().all(|work| matches!(work.flow, Flow::Messages(..)))
+            && shape(own) == shape(other)
     }
 
     /// Like `Loaded::fill`, for buffers whose guard zones are known to be intact. What must arrive
@@ -134,17 +147,18 @@ impl Repeated {
             send.copy_to(input);
             return few_bytes::fill(output.start_mut(recv.length), POISON);
         }
-        let work = &*self.loaded.work;
-        if let (Some(image), Some(memory)) = (&mut self.send, &mut self.loaded.send) {
-            image.set(&work.content(key, 0));
+        let Loaded { work, send, recv, .. } = &mut self.loaded;
+        self.is_foreseen = true;
+        if let (Some(image), Some(memory), Some(buffer)) = (&mut self.send, send, &work.send) {
+            self.is_foreseen = image.set(buffer, |block| Some(work.content(key, block)));
             image.copy_to(memory);
         }
-        if let (Some(image), Some(memory), Flow::Collective(call)) =
-            (&mut self.recv, &mut self.loaded.recv, &work.flow)
+        if let (Some(image), Some(memory), Some(buffer), Flow::Collective(call)) =
+            (&mut self.recv, recv, &work.recv, &work.flow)
         {
             few_bytes::fill(memory.start_mut(image.length), POISON);
-            let expected = call.inputs.first().and_then(|input| work.expected(key, input, None));
-            self.is_foreseen = expected.is_some_and(|expected| image.set(&expected));
+            self.is_foreseen &=
+                image.set(buffer, |block| work.expected(key, call.inputs.get(block)?, None));
         }
     }
 

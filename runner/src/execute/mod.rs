@@ -11,6 +11,7 @@ mod outputs;
 mod repetition;
 mod routine;
 mod transfers;
+mod volley;
 
 use std::rc::Rc;
 

@@ -29,11 +29,17 @@ impl Executor<'_> {
 
     /// Each op goes once it is made, since it may hold one of the few user operations.
     fn play_once(&mut self, tape: Tape) -> Progress {
-        tape.ops.into_iter().zip(tape.positions).try_for_each(|(op, loops)| {
-            position::count_op();
-            self.inner_loops = Some(loops);
-            self.run(&op)
-        })
+        let mut left = Vec::from_iter(tape.ops.into_iter().zip(tape.positions)).into_iter();
+        while let [(op, loops), ..] = left.as_slice() {
+            let made = self.volley(left.as_slice())?;
+            if made == 0 {
+                position::count_op();
+                self.inner_loops = Some(loops.clone());
+                self.run(op)?;
+            }
+            left.nth(made.max(1) - 1);
+        }
+        Ok(())
     }
 
     fn repeat(&mut self, tape: &Tape) -> Progress {
@@ -44,7 +50,8 @@ impl Executor<'_> {
                 match way {
                     Way::Routine(index, routine) => {
                         let station = &mut stations[routine.station];
-                        if let Err(code) = routine.run(station, board) {
+                        routine.load(station);
+                        if let Err(code) = routine.call(station, board) {
                             self.locate_at(tape, *index);
                             self.judge_routine(&tape.ops[*index], routine, station, code)?;
                         }

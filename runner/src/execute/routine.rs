@@ -1,4 +1,6 @@
-//! A small blocking transfer that a long loop makes again and again.
+//! A small blocking transfer of a long loop, with its arguments and buffers kept ready.
+
+use std::rc::Rc;
 
 use mpispec::constant;
 use mpispec::diagnostic::Span;
@@ -37,22 +39,29 @@ pub struct Station {
 }
 
 impl Routine {
-    /// Unless all is exactly as expected, the call is left to `judge_routine`, with its code.
+    /// Numbers the next call, and makes its data.
     #[inline(always)]
-    pub fn run(&mut self, station: &mut Station, board: Board) -> Result<(), i64> {
-        board.advance(1, &self.step);
-        let Station { data, frame, status } = station;
-        let received = match &self.counts {
+    pub fn load(&self, Station { data, .. }: &mut Station) {
+        match &self.counts {
             Counts::Messages { sent, received } => {
                 data.load_messages(sent.as_ref(), received.as_ref());
                 sent.iter().for_each(Tally::advance);
-                received.as_ref()
             }
             Counts::Collective(calls) => {
                 data.load_collective(calls.key());
                 calls.advance();
-                None
             }
+        }
+    }
+
+    /// Unless all is exactly as expected, the call is left to `judge_routine`, with its code.
+    #[inline(always)]
+    pub fn call(&mut self, station: &mut Station, board: Board) -> Result<(), i64> {
+        board.advance(1, &self.step);
+        let Station { data, frame, status } = station;
+        let received = match &self.counts {
+            Counts::Messages { received, .. } => received.as_ref(),
+            Counts::Collective(_) => None,
         };
         received.inspect(|_| frame.poison(*status));
         let code = self.frame.call(self.entry);
@@ -67,7 +76,20 @@ impl Routine {
 }
 
 impl Executor<'_> {
-    /// `None` if the op needs the full judge each time, or its buffers more than is left of `room`.
+    /// Its work and the bytes of its buffers, unless the op needs the full judge each time.
+    pub(super) fn small_transfer<'o>(&self, op: &'o Op) -> Option<(&'o Rc<Work>, usize)> {
+        let Effect::Transfer(work, Timing::Blocking) = &op.effect else { return None };
+        let is_simple = !self.timeline.kept
+            && op.function.is_some()
+            && op.error == ExpectedError::None
+            && op.callbacks.expected.is_empty()
+            && op.args.iter().all(|arg| {
+                matches!(arg, Arg::Word(_) | Arg::SendBuffer | Arg::RecvBuffer | Arg::Status)
+            });
+        Some((work, is_simple.then(|| Repeated::bytes(work))??))
+    }
+
+    /// `None` if the op is no small transfer, or its buffers need more than is left of `room`.
     pub(super) fn routine(
         &mut self,
         op: &Op,
@@ -75,21 +97,9 @@ impl Executor<'_> {
         room: &mut usize,
     ) -> Progress<Option<Routine>> {
         const LOOKED_AT: usize = 8;
-        let (Effect::Transfer(work, Timing::Blocking), Some(function)) = (&op.effect, op.function)
-        else {
-            return Ok(None);
-        };
-        let is_simple = !self.timeline.kept
-            && op.error == ExpectedError::None
-            && op.callbacks.expected.is_empty()
-            && op.args.iter().all(|arg| {
-                matches!(arg, Arg::Word(_) | Arg::SendBuffer | Arg::RecvBuffer | Arg::Status)
-            });
-        let bytes = Repeated::bytes(work).filter(|bytes| is_simple && bytes <= room);
-        let Some((bytes, counts)) = bytes.and_then(|bytes| Some((bytes, self.counts(work)?)))
-        else {
-            return Ok(None);
-        };
+        let fitting = self.small_transfer(op).filter(|(_, bytes)| bytes <= room);
+        let Some(((work, bytes), function)) = fitting.zip(op.function) else { return Ok(None) };
+        let Some(counts) = self.counts(work) else { return Ok(None) };
         let mut latest = (0..stations.len()).rev().take(LOOKED_AT);
         let index =
             latest.find(|index| stations[*index].data.suits(work)).unwrap_or(stations.len());
@@ -156,7 +166,12 @@ impl Executor<'_> {
         let mut error = ErrorCode::of(code);
         let truncated =
             error.take_if(|error| error.class == Some(constant!("err_truncate"))).is_some();
-        self.conclude(op, &Prepared::default(), error)?;
+        if let Err(abandoned) = self.conclude(op, &Prepared::default(), error) {
+            // The library may still hold the addresses of its buffers.
+            std::mem::forget((data.loaded.send.take(), data.loaded.recv.take()));
+            std::mem::forget(std::mem::take(frame));
+            return Err(abandoned);
+        }
         let receive = match work.flow {
             Flow::Messages(_, Some(wanted)) => {
                 Some(self.receives.post(work.comm.clone(), wanted, &mut self.timeline))

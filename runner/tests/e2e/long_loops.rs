@@ -71,6 +71,60 @@ fn a_loop_that_does_not_repeat_itself_keeps_its_place() {
     caught("recv_flips_byte@4", &steps, "with k = 1, j = 1 ");
 }
 
+/// Over `k`, a loop that repeats itself and one that does not.
+fn loops_of_collectives(datatype: &str, count: usize) -> [String; 2] {
+    ["0", "k % size"].map(|root| {
+        let data = format!(r#"type = "{datatype}", count = {count}"#);
+        format!(
+            r#"{{ for = "k in 0..40", steps = [
+                {{ call = "allgather", {data} }},
+                {{ call = "alltoall", {data} }},
+                {{ call = "gather", root = "{root}", {data} }},
+                {{ call = "scatter", root = "{root}", {data} }},
+                {{ call = "bcast", root = "{root}", {data} }},
+                {{ call = "barrier" }},
+                {{ call = "allreduce", op = "sum", type = "int", count = {count} }},
+                {{ call = "reduce_scatter_block", op = "max", type = "double", count = {count} }},
+            ] }},"#
+        )
+    })
+}
+
+#[test]
+fn loops_of_collectives_pass_whatever_their_blocks() {
+    // With and without padding, empty, and too long for one volley's room.
+    let blocks = [
+        ("char", 13),
+        ("c_bool", 3),
+        ("long_double", 2),
+        ("short_int", 1),
+        ("double_int", 3),
+        ("int", 0),
+        ("int", 340),
+    ];
+    let loops = blocks.iter().flat_map(|(datatype, count)| loops_of_collectives(datatype, *count));
+    Project::with_steps(&loops.collect::<String>()).mpirun(3, &["specs"]).exits(0).says("1 pass");
+}
+
+#[test]
+fn one_wrong_collective_is_placed_in_every_loop() {
+    for steps in loops_of_collectives("char", 13) {
+        for (fault, message) in [
+            ("alltoall_flips_byte@21", "the block from rank 1, element 12: expected "),
+            ("alltoall_overruns@21", "1 byte past the data"),
+            ("alltoall_modifies_buffer@21", "the send buffer was changed at "),
+            ("allreduce_off_by_one@21", "element 0: expected "),
+            ("bcast_returns_error@21", "MPI_ERR_OTHER"),
+        ] {
+            let ran = Project::with_steps(&steps).mpirun_with_fault(fault, 2, &["specs"]);
+            ran.exits(1).says("with k = 21 ").says(message);
+        }
+        let fault = "bcast_crashes_on_rank_1@21";
+        let ran = Project::with_steps(&steps).mpirun_with_fault(fault, 2, &["specs"]);
+        ran.exits(1).says("CRASH specs/test.toml").says("k = 21").says(r#"call = "bcast""#);
+    }
+}
+
 #[test]
 fn an_operation_of_the_spec_works_from_the_first_iteration() {
     let steps = r#"{ call = "op_create", formula = "a + b", as = "o" },

@@ -154,6 +154,10 @@ static int wrap_allgatherv(struct call *call, GATHERV_PARAMETERS, MPI_Comm comm)
 COLLECTIVE(Allgatherv, allgatherv, (GATHERV_PARAMETERS, MPI_Comm comm), (GATHERV_ARGUMENTS, comm))
 
 static int wrap_alltoall(struct call *call, EVEN_PARAMETERS, MPI_Comm comm) {
+    if (ON(alltoall_flips_byte)) flip(call, END_OF(peers_of(comm) - 1));
+    if (ON(alltoall_overruns)) flip(call, element(recv, peers_of(comm) * recv_count, recv_type));
+    if (ON(alltoall_modifies_buffer) && send != MPI_IN_PLACE)
+        flip(call, element(send, peers_of(comm) * send_count - 1, send_type));
     if (ON(alltoall_in_place_large_keeps_last) && send == MPI_IN_PLACE &&
         bytes_in(recv_count, recv_type) > 32 * KIB)
         lose(call, END_OF(size_of(comm) - 1));
