@@ -21,11 +21,13 @@ fn launch(folder: &Path, program: &str, options: &[&str], tracing: bool) -> Path
     let status = Command::new("mpirun.openmpi")
         .args(["-n", "12", "--timeout", "300"])
         .args(options)
+        // With one home, a rank may read a calibration file that another has only begun to write.
+        .args(["sh", "-c", r#"STARPU_HOME="$PWD/home-$OMPI_COMM_WORLD_RANK" exec "$0""#])
         .arg(example(program))
+        .envs([("STARPU_WORKERS_NOBIND", "1"), ("STARPU_MPI_NOBIND", "1")])
         .envs([("STARPU_SILENT", "1"), ("STARPU_NCPU", "1")])
         .env_remove("STARPU_MPI_COMM")
         .envs(tracing.then_some(("STARPU_MPI_COMM", "1")))
-        .env("STARPU_HOME", folder)
         .current_dir(folder)
         .stdout(log.try_clone().unwrap())
         .stderr(log)
@@ -75,6 +77,8 @@ fn per_rank_folders_pass() {
 #[ignore = "needs the lab: make test-lab"]
 fn an_untagged_log_passes_if_tracing_was_on() {
     let folder = tempfile::tempdir().unwrap();
-    assert_trace(&launch(folder.path(), "sync", &[], true), 0, &["pass: 12 messages"]);
-    assert_trace(&launch(folder.path(), "sync", &[], false), 2, &["STARPU_MPI_COMM=1"]);
+    // On one core, a build whose threads can starve each other hangs reliably, not by chance.
+    let one_core = ["--cpu-set", "0"];
+    assert_trace(&launch(folder.path(), "sync", &one_core, true), 0, &["pass: 12 messages"]);
+    assert_trace(&launch(folder.path(), "sync", &one_core, false), 2, &["STARPU_MPI_COMM=1"]);
 }

@@ -5,6 +5,12 @@ source_package=starpu
 build_depends=(libopenmpi-dev openmpi-bin libhwloc-dev pkg-config autoconf automake libtool-bin)
 
 build() {
+    # The progress thread polls, and so yields its core, with a lock that the program's thread needs.
+    # Where they share a core, that thread can starve for good. So rest where the lock is free.
+    local progress=mpi/src/mpi/starpu_mpi_mpi.c
+    sed -i 's/_starpu_mpi_test_detached_requests();/& starpu_usleep(100);/' "$progress"
+    grep -qF 'starpu_usleep(100);' "$progress"
+
     autoreconf -fi
     ./configure --prefix="$1" --enable-mpi-verbose --with-mpicc="$(command -v mpicc.openmpi)" \
         --disable-static --disable-fortran --disable-cuda --disable-opencl --disable-socl \
