@@ -1,10 +1,12 @@
-//! The binding to Linux: processes, signals and shared memory.
+//! The binding to Linux: processes, signals, sockets and shared memory.
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::mem::ManuallyDrop;
+use std::net::{SocketAddr, TcpStream};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -156,6 +158,18 @@ pub fn signal_group(leader: &std::process::Child, signal: c_int) {
 pub fn allow_oversleeping(slack: Duration) {
     // SAFETY: this option takes one integer.
     unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, slack.as_nanos() as libc::c_ulong) };
+}
+
+/// Turns off Nagle's algorithm on this process's TCP connections to one address.
+pub fn send_without_delay(peer: SocketAddr) {
+    let files = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    for file in files.filter_map(|it| it.file_name().to_str()?.parse().ok()) {
+        // SAFETY: it is never closed here, and a file that is no socket only makes the calls fail.
+        let connection = ManuallyDrop::new(unsafe { TcpStream::from_raw_fd(file) });
+        if connection.peer_addr().is_ok_and(|address| address == peer) {
+            connection.set_nodelay(true).ok();
+        }
+    }
 }
 
 /// Removes Rust's handlers for memory faults.

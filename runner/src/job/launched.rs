@@ -105,6 +105,15 @@ pub fn with_longer_sleeps<T>(call: impl FnOnce() -> T) -> T {
     result
 }
 
+/// In `MPI_Finalize`, PMIx sends its launcher two short messages in a row, and TCP holds the second
+/// back for 40 ms. This spares a job that wait. No message between ranks takes that connection.
+pub fn hasten_farewell() {
+    let address = |uri: String| uri.split_once(";tcp4://")?.1.parse().ok();
+    if let Some(launcher) = std::env::var("PMIX_SERVER_URI2").ok().and_then(address) {
+        crate::os::send_without_delay(launcher);
+    }
+}
+
 fn wrong_launcher(symptom: &str) -> Diagnostic {
     Diagnostic::new(format!("{symptom}: the launcher is not {}'s", crate::mpi::identify()))
         .hint("use the `mpirun` that came with this library; `runner test` finds it by itself")

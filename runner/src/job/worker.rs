@@ -142,6 +142,7 @@ impl Worker {
                 return Ok(());
             }
         }
+        launched::hasten_farewell();
         launched::with_longer_sleeps(|| self.job.coordinator.session.finalize())
     }
 

@@ -160,6 +160,15 @@ fn the_start_and_the_end_of_a_job_are_watched_too() {
 }
 
 #[test]
+fn only_the_connection_to_a_pmix_launcher_is_hastened() {
+    let ran = launch(&Project::with_spec(PLAIN), &mishap("connections_are_listed"), &[]);
+    ran.exits(0).says_once("its own connection is delayed");
+    if library().starts_with("openmpi") {
+        ran.says_once("another is prompt");
+    }
+}
+
+#[test]
 fn what_one_rank_sees_after_finalize_is_in_the_report() {
     let spec = std::fs::read_to_string(repository().join("specs/finalize-attributes.toml"));
     let project = Project::with_spec(&spec.unwrap());

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <mpi.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +26,20 @@ static int is_on_rank_1(const char *mishap)
     return rank == 1 && is(mishap);
 }
 
-static int is_damaged, broadcasts, is_disk_slow, is_verdict_late, is_send_damaged;
+static int is_damaged, broadcasts, is_disk_slow, is_verdict_late, is_send_damaged, own_connection;
+
+/* As a library's transport could make one. */
+static int connect_on_loopback(void)
+{
+    struct sockaddr_in place = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr *address = (struct sockaddr *)&place;
+    socklen_t length = sizeof place;
+    int listener = socket(AF_INET, SOCK_STREAM, 0), connection = socket(AF_INET, SOCK_STREAM, 0);
+    if (bind(listener, address, length) || listen(listener, 1) || getsockname(listener, address, &length) ||
+        connect(connection, address, length))
+        abort();
+    return connection;
+}
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
@@ -33,6 +48,8 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
     const char *segment = getenv("MISHAP_SEGMENT");
     if (segment && mmap(NULL, 1, PROT_READ, MAP_SHARED, open(segment, O_CREAT, 0600), 0) == MAP_FAILED)
         abort();
+    if (is("connections_are_listed"))
+        own_connection = connect_on_loopback();
     return PMPI_Init_thread(argc, argv, required, provided);
 }
 
@@ -92,8 +109,27 @@ int PMPI_Sendrecv(const void *out, int count, MPI_Datatype type, int dest, int t
         out, count, type, dest, tag, in, room, in_type, source, in_tag, comm, status);
 }
 
+static const char *promptness(int connection)
+{
+    int is_prompt;
+    socklen_t length = sizeof is_prompt;
+    if (getsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &is_prompt, &length) != 0)
+        return NULL;
+    return is_prompt ? "prompt" : "delayed";
+}
+
+static void list_connections(void)
+{
+    fprintf(stderr, "its own connection is %s\n", promptness(own_connection));
+    for (int file = 0; file < 1024; file++)
+        if (file != own_connection && promptness(file))
+            fprintf(stderr, "another is %s\n", promptness(file));
+}
+
 int MPI_Finalize(void)
 {
+    if (is_on_rank_1("connections_are_listed"))
+        list_connections();
     if (is_on_rank_1("finalize_crashes"))
         abort();
     return PMPI_Finalize();
