@@ -5,6 +5,7 @@
 //! *follower* reads that and gives the verdicts: in rank 0's guard, or in `runner test`.
 
 mod case;
+mod check;
 mod clock;
 pub mod coordinator;
 pub mod folder;

@@ -24,7 +24,7 @@ static BOARD: OnceLock<&[AtomicU64; WORDS]> = OnceLock::new();
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
-    /// In `MPI_Init`, or in the runner's first messages.
+    /// In `MPI_Init`, in the check before it, or in the runner's first messages.
     #[default]
     Starting,
     /// Reading and checking specs.

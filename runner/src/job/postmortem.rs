@@ -175,7 +175,7 @@ impl Postmortem<'_> {
     fn place(&self, rank: &Remains, replay: &mut u64) -> Place {
         let position = &rank.position;
         let text = match position.stage {
-            Stage::Starting => "in MPI_Init, or in the runner's first messages",
+            Stage::Starting => "in MPI_Init, or in the runner's own work around it",
             Stage::Finalizing | Stage::Leaving => "in the MPI_Finalize that ends the job",
             Stage::Done => "after MPI_Finalize",
             Stage::Preparing => "in the runner's preparations for this case",

@@ -1,6 +1,7 @@
 //! The process of a rank that calls MPI.
 
 use std::io::{PipeWriter, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -8,13 +9,13 @@ use mpispec::diagnostic::Diagnostic;
 use mpispec::judge::RankOutcome;
 use mpispec::report::event::Library;
 use mpispec::spec::Spec;
-use mpispec::world::{Thoroughness, check_case};
 
+use super::check::Check;
 use super::folder::{Entry, Folder, Journal, Seat, Word, leave_word};
-use super::launched::{self};
+use super::launched::{self, Launched};
 use super::options::{Conduct, Options};
 use super::orders::{Orders, SEGMENTS};
-use super::plan::{CHECK_WORK, Plan, Setting, Task, full_name, may_fail, unfinished_check};
+use super::plan::{Plan, Setting, Task, may_fail};
 use super::position::{self, Stage};
 use super::results::skipped;
 use super::settings::Doubts;
@@ -48,6 +49,14 @@ impl Work<'_> {
             Self::Ordered { orders, .. } => &orders.setting,
         }
     }
+
+    /// For the rank and the size that the launcher has named, which MPI has yet to confirm.
+    fn early_check(&self) -> Option<Check> {
+        let Self::Direct { options, loaded: Ok((specs, setting)) } = self else { return None };
+        let Launched { rank, size, .. } = Launched::get();
+        let plan = Plan::new(options, specs, setting, size).ok()?;
+        Some(Check::new(plan.tasks, rank, size).get_ahead())
+    }
 }
 
 /// Returns the process's exit status.
@@ -57,6 +66,8 @@ pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
         // It only prints a backtrace for signals that nobody else handles.
         crate::os::default_fault_signals();
     }
+    // After a panic it is made anew, where the runner can take the blame for one.
+    let early = catch_unwind(AssertUnwindSafe(|| work.early_check())).ok().flatten();
     let start = || -> Result<_> {
         let yields = conduct.yields || launched::is_crowded();
         let session = launched::with_longer_sleeps(|| Session::start(work.setting(), yields))?;
@@ -85,7 +96,7 @@ pub fn run(work: &Work, mut guard: PipeWriter) -> i32 {
         meter: Default::default(),
         seat,
     };
-    let Err(error) = Worker::new(job, conduct).and_then(|worker| worker.run(work)) else {
+    let Err(error) = Worker::new(job, conduct).and_then(|worker| worker.run(work, early)) else {
         position::reach(Stage::Done);
         return 0;
     };
@@ -125,8 +136,8 @@ impl Worker {
         position::begin(stage, self.done, self.conduct.setup_timeout());
     }
 
-    fn run(mut self, work: &Work) -> Result<()> {
-        match self.run_all(work) {
+    fn run(mut self, work: &Work, early: Option<Check>) -> Result<()> {
+        match self.run_all(work, early) {
             Ok(After::Finalized) => return Ok(()),
             Ok(After::GoOn) => self.begin(Stage::Finalizing),
             Ok(After::Tainted) => {
@@ -146,7 +157,7 @@ impl Worker {
         launched::with_longer_sleeps(|| self.job.coordinator.session.finalize())
     }
 
-    fn run_all(&mut self, work: &Work) -> Result<After> {
+    fn run_all(&mut self, work: &Work, early: Option<Check>) -> Result<After> {
         self.begin(Stage::Preparing);
         let doubts = self.job.coordinator.share(Doubts::of(work.setting(), &self.library))?;
         self.doubts = doubts.into_iter().next().map(|(_, doubts)| doubts).unwrap_or_default();
@@ -154,12 +165,16 @@ impl Worker {
         match work {
             Work::Direct { options, loaded } => {
                 let (specs, setting) = loaded.as_ref().map_err(Clone::clone)?;
-                match Plan::new(options, specs, setting, self.job.seat.size) {
+                let Seat { rank, size, .. } = self.job.seat;
+                let anew =
+                    || Ok(Check::new(Plan::new(options, specs, setting, size)?.tasks, rank, size));
+                match early.filter(|it| it.is_for(&self.job.coordinator)).map_or_else(anew, Ok) {
                     Err(error) => self.write(Entry::Refused(diagnose(error)))?,
-                    Ok(plan) if self.check(&plan.tasks)? => {
-                        after = self.run_tasks(&plan.tasks, options.fail_fast)?;
+                    Ok(mut check) => {
+                        if self.passes(&mut check)? {
+                            after = self.run_tasks(&check.tasks, options.fail_fast)?;
+                        }
                     }
-                    Ok(_) => {}
                 }
             }
             Work::Ordered { orders, folder } => {
@@ -184,31 +199,15 @@ impl Worker {
         Ok(after)
     }
 
-    /// Whether the cases are valid. The ranks share the work.
-    fn check(&mut self, tasks: &[Task]) -> Result<bool> {
-        let Seat { rank, size, .. } = self.job.seat;
-        let mut unfinished = Vec::new();
-        for round in tasks.chunks(size * 16) {
-            self.begin(Stage::Preparing);
-            let mut invalid = None;
-            for Task { case, .. } in round.iter().skip(rank).step_by(size) {
-                match check_case(case, CHECK_WORK) {
-                    Ok(Thoroughness::Unfinished) => unfinished.push(full_name(case)),
-                    Ok(_) => {}
-                    Err(problem) => invalid = invalid.or_else(|| Some(case.spec.explain(problem))),
-                }
-            }
-            let first = self.job.coordinator.gather(invalid)?.into_iter().next();
-            self.job.coordinator.doze();
-            if let Some((_, invalid)) = self.job.coordinator.broadcast(first)? {
-                return self.write(Entry::Refused(invalid)).map(|()| false);
-            }
+    /// Whether the cases are valid.
+    fn passes(&mut self, check: &mut Check) -> Result<bool> {
+        if let Some(reason) =
+            check.refusal(&self.job.coordinator, || self.begin(Stage::Preparing))?
+        {
+            return self.write(Entry::Refused(reason)).map(|()| false);
         }
-        let own = unfinished.first().map(|name| (unfinished.len(), name.clone()));
-        let all = self.job.coordinator.gather(own)?;
-        if let Some((_, (_, example))) = all.first() {
-            let cases = all.iter().map(|(_, (cases, _))| cases).sum();
-            self.write(Entry::Note(unfinished_check(cases, example)))?;
+        if let Some(note) = check.note(&self.job.coordinator)? {
+            self.write(Entry::Note(note))?;
         }
         Ok(true)
     }

@@ -1,6 +1,6 @@
 //! Each kind of check fails on a library that is wrong in its way, and says how.
 
-use crate::support::{Project, library, repository};
+use crate::support::{Project, RUNNER, Ran, library, repository, setting};
 
 const MESSAGE: &str = r#"
     { call = "send", dest = 1, tag = 3, type = "int", count = 4, if = "rank == 0" },
@@ -102,6 +102,33 @@ fn an_invalid_spec_never_reaches_the_library() {
     let project = Project::with_steps(r#"{ call = "recv", source = 0, type = "int", count = 1 }"#);
     project.runner(&["check", "specs"]).exits(2).says("deadlock");
     assert_eq!(project.mpirun(2, &["specs"]).exits(2).output.matches("deadlock").count(), 1);
+}
+
+/// One case is checked before `MPI_Init`, and the last of 70 in the third round after it.
+#[test]
+fn every_case_is_checked_whatever_their_number() {
+    for cases in [1, 2, 70] {
+        let project = Project::with_spec(&format!(
+            r#"[[phase]]
+            name = "test"
+            sweep = {{ n = "0..{cases}" }}
+            steps = [{{ call = "recv", source = 0, type = "int", count = 1, if = "n + 1 == {cases}" }}]"#
+        ));
+        project.mpirun(2, &["specs"]).exits(2).says("deadlock");
+    }
+}
+
+#[test]
+fn a_check_for_another_rank_or_size_than_mpi_gives_does_not_count() {
+    let project = Project::with_steps(
+        r#"{ call = "recv", source = 0, type = "int", count = 1, if = "size == 2" }"#,
+    );
+    for (rank, size) in [(0, 3), (1, 2)] {
+        let told = [format!("OMPI_COMM_WORLD_RANK={rank}"), format!("OMPI_COMM_WORLD_SIZE={size}")];
+        let mut mpirun = project.command(&setting("MPIRUN"));
+        mpirun.args(["-n", "2", "env"]).args(told).args([RUNNER, "specs", "--timeout", "5"]);
+        Ran::from(&mut mpirun).exits(2).says("deadlock");
+    }
 }
 
 #[test]
