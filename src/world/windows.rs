@@ -53,7 +53,7 @@ impl Locks {
 /// A simulated access has no buffers to look at.
 fn log_unseen(journal: &mut Journal) {
     while let Some(finished) = journal.next_finished() {
-        journal.log(finished, Seen::default());
+        journal.log(&finished, Seen::default());
     }
 }
 

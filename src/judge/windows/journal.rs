@@ -139,15 +139,31 @@ impl Journal {
         !self.open.is_empty()
     }
 
+    pub(super) fn holds_lock(&self) -> bool {
+        !self.locks.is_empty()
+    }
+
+    /// Stands for noting once more the last `events`, which took all the locks that they used and
+    /// left none, and completed all their `accesses` at the target. Afterwards, `log` those.
+    pub(super) fn note_again(&mut self, events: usize, accesses: &mut [Issued]) {
+        let later = events as u64;
+        self.serial += later;
+        for Issued { issued, completed, lock, .. } in accesses {
+            issued.serial += later;
+            completed.iter_mut().for_each(|time| time.serial += later);
+            lock.iter_mut().for_each(|lock| lock.epoch += later);
+        }
+    }
+
     #[inline]
     pub fn next_finished(&mut self) -> Option<Issued> {
         self.finished.pop_front()
     }
 
     #[inline]
-    pub fn log(&mut self, finished: Issued, seen: Seen) {
+    pub fn log(&mut self, finished: &Issued, seen: Seen) {
         let Some(target) = finished.target else { return };
-        self.logs.entry(target).or_default().access(&finished, seen, &mut self.spool);
+        self.logs.entry(target).or_default().access(finished, seen, &mut self.spool);
         if finished.completed.is_none() {
             self.unflushed.insert((finished.window, target));
         }

@@ -1,5 +1,6 @@
 //! The accesses of one origin to one target, in the form in which they are kept and sent.
 
+use std::mem::replace;
 use std::rc::{Rc, Weak};
 
 use serde::{Deserialize, Serialize};
@@ -41,25 +42,35 @@ struct Site {
 /// A time of the origin's: its ticks and its serial number.
 type When = (usize, u64);
 
-/// Differences take fewer bytes than what they stand for.
+/// What mostly stays the same in a loop, though not for each site. Times are differences.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Habit {
+    /// From that of the access before, which may be later.
+    issued: (isize, i64),
+    /// From `issued`. `None` leaves it to the next `Flush`.
+    completed: Option<When>,
+    /// With its epoch counted back from `issued`.
+    lock: Option<Lock>,
+    /// The bytes of the operand, and of what was fetched.
+    lengths: (usize, usize),
+}
+
 #[derive(Serialize, Deserialize)]
-enum Record<'a> {
-    Site(usize, Site),
-    Access {
-        site: usize,
-        issued: When,
-        /// From `issued`. `None` leaves it to the next `Flush`.
-        completed: Option<When>,
-        /// With its epoch counted back from `issued`.
-        lock: Option<Lock>,
-        /// From that of the access before.
-        clock: i64,
-        #[serde(with = "serde_bytes")]
-        operand: &'a [u8],
-        #[serde(with = "serde_bytes")]
-        fetched: &'a [u8],
-    },
+enum Record {
+    Site(u8, Site),
+    /// Of the further accesses with this site's number.
+    Habit(u8, Habit),
+    /// With its clock, from that of the access before. Its operand and what it fetched follow it.
+    Access(u8, i64),
     Flush(u64, When),
+}
+
+/// What the records so far have said, on which the next one builds.
+#[derive(Default)]
+struct Past {
+    habits: [Habit; SITES],
+    issued: When,
+    clock: u64,
 }
 
 #[derive(Default)]
@@ -67,26 +78,29 @@ pub struct Log {
     pub reel: Reel,
     sites: [Weak<WindowAccess>; SITES],
     sites_written: usize,
-    clock: u64,
+    past: Past,
 }
 
 impl Log {
     #[inline]
     pub fn access(&mut self, finished: &Issued, seen: Seen, spool: &mut Spool) {
-        let &Issued { issued, completed, lock, .. } = finished;
+        let &Issued { issued: Time { moment, serial }, completed, lock, .. } = finished;
         let known =
             self.sites.iter().position(|site| site.as_ptr() == Rc::as_ptr(&finished.access));
-        let record = Record::Access {
-            site: known.unwrap_or_else(|| self.site(finished, spool)),
-            issued: (issued.moment.ticks, issued.serial),
-            completed: completed
-                .map(|at| (at.moment.ticks - issued.moment.ticks, at.serial - issued.serial)),
-            lock: lock.map(|lock| Lock { epoch: issued.serial - lock.epoch, ..lock }),
-            clock: seen.clock.wrapping_sub(std::mem::replace(&mut self.clock, seen.clock)) as i64,
-            operand: if finished.access.action.writes() { seen.operand } else { &[] },
-            fetched: seen.fetched,
+        let site = known.unwrap_or_else(|| self.site(finished, spool));
+        let operand = if finished.access.action.writes() { seen.operand } else { &[] };
+        let before = replace(&mut self.past.issued, (moment.ticks, serial));
+        let habit = Habit {
+            issued: (moment.ticks.wrapping_sub(before.0) as _, serial.wrapping_sub(before.1) as _),
+            completed: completed.map(|at| (at.moment.ticks - moment.ticks, at.serial - serial)),
+            lock: lock.map(|lock| Lock { epoch: serial - lock.epoch, ..lock }),
+            lengths: (operand.len(), seen.fetched.len()),
         };
-        self.reel.push(&record, spool);
+        if replace(&mut self.past.habits[site], habit) != habit {
+            self.reel.push(&Record::Habit(site as u8, habit), spool);
+        }
+        let clock = seen.clock.wrapping_sub(replace(&mut self.past.clock, seen.clock)) as i64;
+        self.reel.push_with(&Record::Access(site as u8, clock), [operand, seen.fetched], spool);
     }
 
     fn site(&mut self, Issued { window, span, access, .. }: &Issued, spool: &mut Spool) -> usize {
@@ -100,7 +114,7 @@ impl Log {
             action: access.action,
             runs: runs.into(),
         };
-        self.reel.push(&Record::Site(slot, site), spool);
+        self.reel.push(&Record::Site(slot as u8, site), spool);
         self.sites[slot] = Rc::downgrade(access);
         self.sites_written += 1;
         slot
@@ -125,7 +139,7 @@ pub struct Reader<'a> {
     find: Box<dyn FnMut(u64) -> Result<Option<Listing>> + 'a>,
     /// With their parts, and their runs in bytes from the start of those.
     sites: [Option<(usize, Site)>; SITES],
-    clock: u64,
+    past: Past,
 }
 
 impl<'a> Reader<'a> {
@@ -140,19 +154,19 @@ impl<'a> Reader<'a> {
             origin,
             find: Box::new(find),
             sites: Default::default(),
-            clock: 0,
+            past: Past::default(),
         }
     }
 
     /// Leaves out what concerns a window that the target has not made, as in a halted simulation.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self) -> Result<Option<Told>> {
         let rank = self.origin;
         let time = |(ticks, serial)| Time { moment: Moment { rank, ticks }, serial };
         while let Some(record) = self.cursor.take()? {
             match record {
                 Record::Site(slot, mut site) => {
-                    self.sites[slot] =
+                    self.sites[usize::from(slot)] =
                         (self.find)(site.window)?.map(|Listing { index, disp_unit }| {
                             let start = site.disp.saturating_mul(disp_unit).min(1 << 60);
                             Rc::make_mut(&mut site.runs)
@@ -167,8 +181,18 @@ impl<'a> Reader<'a> {
                     };
                     return Ok(Some(Told::Flush { window, at: time(at) }));
                 }
-                Record::Access { site, issued, completed, lock, clock, operand, fetched } => {
-                    self.clock = self.clock.wrapping_add_signed(clock);
+                Record::Habit(site, habit) => self.past.habits[usize::from(site)] = habit,
+                Record::Access(site, clock) => {
+                    let (past, site) = (&mut self.past, usize::from(site));
+                    let Habit { issued: (ticks, serials), completed, lock, lengths } =
+                        past.habits[site];
+                    let (operand, fetched) =
+                        self.cursor.take_bytes(lengths.0 + lengths.1)?.split_at(lengths.0);
+                    let issued = (
+                        past.issued.0.wrapping_add_signed(ticks),
+                        past.issued.1.wrapping_add_signed(serials),
+                    );
+                    (past.issued, past.clock) = (issued, past.clock.wrapping_add_signed(clock));
                     let Some((window, site)) = &self.sites[site] else { continue };
                     let (ticks, serials) = completed.unwrap_or_default();
                     let access = Access {
@@ -182,7 +206,7 @@ impl<'a> Reader<'a> {
                         lock: lock.map(|lock| Lock { epoch: issued.1 - lock.epoch, ..lock }),
                     };
                     return Ok(Some(Told::Access {
-                        deed: Deed { window: *window, clock: self.clock, access },
+                        deed: Deed { window: *window, clock: past.clock, access },
                         span: site.span.clone(),
                         is_direct: site.is_direct,
                         awaits_flush: completed.is_none(),

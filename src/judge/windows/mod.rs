@@ -206,8 +206,10 @@ impl Windows {
                 (std::mem::take(&mut self.loans[finished.loan]), finished.span.clone());
             self.vacant.push(finished.loan);
             let (fetched, judgement) = loan.examine(&finished.access, &operand, &mut self.pool);
-            self.journal
-                .log(finished, Seen { operand: &operand, fetched: &fetched, clock: time_of_day() });
+            self.journal.log(
+                &finished,
+                Seen { operand: &operand, fetched: &fetched, clock: time_of_day() },
+            );
             self.record(&span, judgement)?;
         }
         Ok(())

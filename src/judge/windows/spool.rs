@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::problem::{Problem, Result};
@@ -77,10 +78,15 @@ pub struct Reel {
 }
 
 impl Reel {
-    #[inline]
     pub fn push(&mut self, record: &impl Serialize, spool: &mut Spool) {
-        let tail = std::mem::take(&mut self.tail);
-        self.tail = postcard::to_extend(record, tail).expect("a record has a plain shape");
+        self.push_with(record, [&[], &[]], spool);
+    }
+
+    /// The record must tell its reader how many `bytes` follow it.
+    #[inline]
+    pub fn push_with(&mut self, record: &impl Serialize, bytes: [&[u8]; 2], spool: &mut Spool) {
+        postcard::to_io(record, &mut self.tail).expect("a record has a plain shape");
+        bytes.iter().for_each(|bytes| self.tail.extend_from_slice(bytes));
         // Chunks grow with their number, so that their list stays short.
         if self.tail.len() >= CHUNK + 8 * self.chunks.len() {
             self.seal(spool);
@@ -108,7 +114,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub fn take<'b, T: Deserialize<'b>>(&'b mut self) -> Result<Option<T>> {
+    pub fn take<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         if self.at == self.bytes.len() {
             let Some(chunk) = self.chunks.next() else { return Ok(None) };
             (self.bytes, self.at) = (self.spool.read(chunk)?, 0);
@@ -117,6 +123,15 @@ impl<'a> Cursor<'a> {
             postcard::take_from_bytes(&self.bytes[self.at..]).map_err(unreadable)?;
         self.at = self.bytes.len() - rest.len();
         Ok(Some(record))
+    }
+
+    /// Those that follow the last record.
+    #[inline]
+    pub fn take_bytes(&mut self, length: usize) -> Result<&[u8]> {
+        let bytes =
+            self.bytes[self.at..].get(..length).ok_or_else(|| unreadable("it is cut short"))?;
+        self.at += length;
+        Ok(bytes)
     }
 }
 
