@@ -30,11 +30,12 @@ pub struct Ahead {
     /// What it leaves, if that does not depend on what it found.
     pub gives: Option<Sample>,
     start: usize,
-    /// A bit for each byte from there on that is in a sample.
-    sampled: u8,
+    /// Which of the eight bytes from there on are in a sample, as a mask.
+    sampled: u64,
 }
 
 impl Ahead {
+    #[inline(always)]
     fn new(deed: Deed) -> Self {
         let access = &deed.access;
         let first = access.runs.first();
@@ -65,16 +66,16 @@ impl Ahead {
 }
 
 /// The first four bytes that are no padding.
-fn sampled(run: &Run) -> u8 {
+fn sampled(run: &Run) -> u64 {
     if !element::has_padding(run.basic) {
-        return (1 << run.bytes().min(4)) - 1;
+        return (1 << (8 * run.bytes().min(4))) - 1;
     }
-    element::values_of(run).flatten().take(4).fold(0, |bits, byte| bits | 1 << byte)
+    element::values_of(run).flatten().take(4).fold(0, |mask, byte| mask | 0xff << (8 * byte))
 }
 
-fn sample(place: u64, sampled: u8, bytes: &[u8]) -> Sample {
-    let chosen = (0..8).zip(bytes).filter(|(index, _)| sampled >> index & 1 == 1);
-    place ^ chosen.fold(0, |word, (_, byte)| word << 8 | u64::from(*byte))
+fn sample(place: u64, sampled: u64, bytes: &[u8]) -> Sample {
+    let short = || bytes.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte));
+    place ^ (bytes.first_chunk().map_or_else(short, |word| u64::from_le_bytes(*word)) & sampled)
 }
 
 /// The reads that want one sample.
@@ -86,8 +87,14 @@ pub struct Readers {
 }
 
 impl Readers {
-    pub fn may_include(self, rank: usize) -> bool {
-        self.ranks >> (rank % 64) & 1 == 1
+    /// Those of so many ranks that may have one.
+    pub fn ranks(mut self, all: usize) -> impl Iterator<Item = usize> {
+        let bits = std::iter::from_fn(move || {
+            let lowest = (self.ranks != 0).then(|| self.ranks.trailing_zeros() as usize)?;
+            self.ranks &= self.ranks - 1;
+            Some(lowest)
+        });
+        bits.flat_map(move |bit| (bit..all).step_by(64))
     }
 }
 
@@ -177,13 +184,16 @@ impl<'a> Lane<'a> {
                 self.has_more = false;
                 break;
             };
-            let new = Ahead::new(deed);
-            wanted.add(&new);
-            self.bytes_ahead += new.bytes();
             let is_later =
-                |other: &&Ahead| other.deed.access.issued.serial > new.deed.access.issued.serial;
-            let later = self.ahead.iter().rev().take_while(is_later).count();
-            self.ahead.insert(self.ahead.len() - later, new);
+                |other: &&Ahead| other.deed.access.issued.serial > deed.access.issued.serial;
+            let place = self.ahead.len() - self.ahead.iter().rev().take_while(is_later).count();
+            // Only a push is inlined, which spares a copy.
+            match place == self.ahead.len() {
+                true => self.ahead.push_back(Ahead::new(deed)),
+                false => self.ahead.insert(place, Ahead::new(deed)),
+            }
+            wanted.add(&self.ahead[place]);
+            self.bytes_ahead += self.ahead[place].bytes();
         }
         Ok(())
     }
@@ -235,13 +245,14 @@ impl<'a> Lane<'a> {
         (self.tick, self.ticks_passed) = (None, self.ticks_passed + 1);
     }
 
-    /// `None` if it was told too late: the lane has moved past its place.
-    pub fn take_deed(&mut self, wanted: &mut Wanted) -> Option<Deed> {
-        let head = self.ahead.pop_front()?;
-        wanted.remove(&head);
+    /// False if it was told too late: the lane has moved past its place.
+    pub fn pass_deed(&mut self, wanted: &mut Wanted) -> bool {
+        let head = &self.ahead[0];
+        wanted.remove(head);
         self.bytes_ahead -= head.bytes();
         let issued = head.deed.access.issued;
+        self.ahead.pop_front();
         let previous = std::mem::replace(&mut self.serial, issued.serial);
-        (previous < issued.serial && issued.moment.ticks == self.ticks_passed).then_some(head.deed)
+        previous < issued.serial && issued.moment.ticks == self.ticks_passed
     }
 }

@@ -15,6 +15,8 @@ mod stretch;
 mod tests;
 mod track;
 
+use std::mem::replace;
+
 use rustc_hash::FxHashMap;
 
 use super::Access;
@@ -101,6 +103,8 @@ struct Play<'a> {
     lanes: Vec<Lane<'a>>,
     /// The lanes that have a move, by its clock.
     queue: Vec<(u64, usize)>,
+    /// The time up to which all lanes had been read, when that was last asked.
+    horizon: u64,
     wanted: Wanted,
     gates: Gates,
     /// The windows in use.
@@ -121,6 +125,7 @@ impl<'a> Play<'a> {
         Self {
             lanes: testimonies.into_iter().map(|testimony| Lane::new(testimony, ranks)).collect(),
             queue: Vec::new(),
+            horizon: 0,
             wanted: Wanted::default(),
             gates: Gates::default(),
             panes: FxHashMap::default(),
@@ -190,20 +195,12 @@ impl<'a> Play<'a> {
 
     /// The place in the queue of the earliest move among those with the best outlook.
     fn choose(&mut self) -> Result<Option<usize>> {
-        let (mut best, mut horizon) = (None, None);
+        let (mut best, mut is_horizon_new) = (None, false);
         for place in 0..self.queue.len() {
             let (clock, index) = self.queue[place];
             if !self.is_possible(index)? {
                 continue;
             }
-            // Beyond it, a write's readers may not have been read ahead yet.
-            let mut is_in_sight = |lanes: &[Lane]| {
-                place == 0
-                    || clock
-                        <= *horizon.get_or_insert_with(|| {
-                            lanes.iter().map(Lane::horizon).min().unwrap_or(0)
-                        })
-            };
             let outlook = match self.lanes[index].next_move() {
                 Some(Move::Deed(head)) if head.changes => {
                     self.outlook(index, head, &self.panes[&head.deed.window])
@@ -211,8 +208,14 @@ impl<'a> Play<'a> {
                 Some(Move::Deed(_)) => Outlook::Safe,
                 _ => Outlook::Unopposed,
             };
-            if outlook == Outlook::Safe || (outlook < Outlook::Doubtful && is_in_sight(&self.lanes))
-            {
+            // Beyond it, a write's readers may not have been read ahead yet.
+            let mut is_in_sight = || {
+                if place > 0 && clock > self.horizon && !replace(&mut is_horizon_new, true) {
+                    self.horizon = self.lanes.iter().map(Lane::horizon).min().unwrap_or(0);
+                }
+                place == 0 || clock <= self.horizon
+            };
+            if outlook == Outlook::Safe || (outlook < Outlook::Doubtful && is_in_sight()) {
                 return Ok(Some(place));
             }
             best = best.into_iter().chain([(outlook, place)]).min();
@@ -265,11 +268,11 @@ impl<'a> Play<'a> {
         let Some(gives) = write.gives else {
             return if write.wants.is_some() { Outlook::Safe } else { Outlook::Unopposed };
         };
-        let following = |(index, other): (usize, &Lane)| {
-            other.ready_readers(write.place, gives, usize::from(index == lane))
+        let following = |index: usize| {
+            self.lanes[index].ready_readers(write.place, gives, usize::from(index == lane))
         };
         let readers = self.wanted.readers(gives);
-        let lanes = self.lanes.iter().enumerate().filter(|(rank, _)| readers.may_include(*rank));
+        let lanes = readers.ranks(self.lanes.len());
         match readers.count {
             _ if gives == last => Outlook::Doubtful,
             0 => Outlook::Unopposed,
@@ -309,11 +312,11 @@ impl<'a> Play<'a> {
             self.gates.pass(tick);
             return Ok(());
         }
-        let snag = lane.ahead[0].deed.snag();
-        let deed = lane.take_deed(&mut self.wanted).ok_or(snag)?;
         self.turn += 1;
         self.guide.earn();
-        let pane = self.panes.get_mut(&deed.window).ok_or(snag)?;
-        pane.apply(index, &deed.access, self.turn).then_some(()).ok_or(snag)
+        let deed = &lane.ahead[0].deed;
+        let (snag, pane) = (deed.snag(), self.panes.get_mut(&deed.window));
+        let keeps_locks = pane.is_some_and(|pane| pane.apply(index, &deed.access, self.turn));
+        (keeps_locks && lane.pass_deed(&mut self.wanted)).then_some(()).ok_or(snag)
     }
 }

@@ -88,7 +88,10 @@ impl<'a> Track<'a> {
             self.hand_back(Event::Tick(tick));
             return self.lane.read_ahead(&mut self.wanted);
         }
-        let Some(deed) = self.lane.take_deed(&mut self.wanted) else { return Ok(()) };
+        let head = self.lane.ahead.front().map(|head| head.deed.clone());
+        let Some(deed) = head.filter(|_| self.lane.pass_deed(&mut self.wanted)) else {
+            return Ok(());
+        };
         self.lane.read_ahead(&mut self.wanted)?;
         // Deeds that share a reading of the clock were all issued before it.
         while let Some(&(completed, clock)) = self.earlier.front()
