@@ -1,11 +1,15 @@
 //! The proof that the cases of a job that `mpirun` started are valid. Its ranks share the work.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use mpispec::diagnostic::Diagnostic;
+use mpispec::spec::Spec;
 use mpispec::world::{Thoroughness, check_case};
 
 use super::Coordinator;
-use super::plan::{CHECK_WORK, Task, full_name, unfinished_check};
+use super::options::Options;
+use super::plan::{CHECK_WORK, Plan, Setting, Task, full_name, unfinished_check};
 
 /// After so many cases for each rank, all learn whether one was invalid.
 const ROUND: usize = 16;
@@ -22,8 +26,14 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn new(tasks: Vec<Task>, rank: usize, size: usize) -> Self {
-        Self { tasks, rank, size, next: rank, invalid: None, unfinished: Vec::new() }
+    pub fn new(
+        options: &Options,
+        (specs, setting): &(Vec<Rc<Spec>>, Setting),
+        rank: usize,
+        size: usize,
+    ) -> Result<Self> {
+        let tasks = Plan::new(options, specs, setting, size)?.tasks;
+        Ok(Self { tasks, rank, size, next: rank, invalid: None, unfinished: Vec::new() })
     }
 
     /// With fewer cases than ranks, the others would only wait for the check. This makes it while

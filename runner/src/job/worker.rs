@@ -15,7 +15,7 @@ use super::folder::{Entry, Folder, Journal, Seat, Word, leave_word};
 use super::launched::{self, Launched};
 use super::options::{Conduct, Options};
 use super::orders::{Orders, SEGMENTS};
-use super::plan::{Plan, Setting, Task, may_fail};
+use super::plan::{Setting, Task, may_fail};
 use super::position::{self, Stage};
 use super::results::skipped;
 use super::settings::Doubts;
@@ -52,10 +52,9 @@ impl Work<'_> {
 
     /// For the rank and the size that the launcher has named, which MPI has yet to confirm.
     fn early_check(&self) -> Option<Check> {
-        let Self::Direct { options, loaded: Ok((specs, setting)) } = self else { return None };
+        let Self::Direct { options, loaded: Ok(loaded) } = self else { return None };
         let Launched { rank, size, .. } = Launched::get();
-        let plan = Plan::new(options, specs, setting, size).ok()?;
-        Some(Check::new(plan.tasks, rank, size).get_ahead())
+        Check::new(options, loaded, rank, size).ok().map(Check::get_ahead)
     }
 }
 
@@ -164,10 +163,9 @@ impl Worker {
         let mut after = After::GoOn;
         match work {
             Work::Direct { options, loaded } => {
-                let (specs, setting) = loaded.as_ref().map_err(Clone::clone)?;
+                let loaded = loaded.as_ref().map_err(Clone::clone)?;
                 let Seat { rank, size, .. } = self.job.seat;
-                let anew =
-                    || Ok(Check::new(Plan::new(options, specs, setting, size)?.tasks, rank, size));
+                let anew = || Check::new(options, loaded, rank, size);
                 match early.filter(|it| it.is_for(&self.job.coordinator)).map_or_else(anew, Ok) {
                     Err(error) => self.write(Entry::Refused(diagnose(error)))?,
                     Ok(mut check) => {

@@ -42,7 +42,7 @@ struct Site {
 /// A time of the origin's: its ticks and its serial number.
 type When = (usize, u64);
 
-/// What mostly stays the same in a loop, though not for each site. Times are differences.
+/// What a site's accesses mostly share in a loop. It is written only when it changes.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Habit {
     /// From that of the access before, which may be later.
